@@ -115,6 +115,10 @@ def train(
     extra: Annotated[
         list[Path] | None, typer.Option(help="Another dataset, for training only. Repeatable.")
     ] = None,
+    outside: Annotated[
+        list[Path] | None,
+        typer.Option(help="Another clinic's dataset, for the card's melanoma AUC. Repeatable."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
     device: Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")] = "auto",
     starting_weights: Annotated[
@@ -130,7 +134,7 @@ def train(
     plan = run.make_plan(opened, model, recipe.value, seed, starting_weights)
     try:
         with progress_bars() as watcher:
-            card = run.train(opened, plan, out, watcher, minutes, device)
+            card = run.train(opened, plan, out, watcher, minutes, device, outside or [])
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
         raise typer.Exit(130) from None
@@ -145,8 +149,8 @@ def evaluate(
 ) -> None:
     """Score a model against a dataset's reference diagnoses."""
     from skin_models.models.weights import shared_trained
-    from skin_models.render.terminal import print_scores, progress_bars
-    from skin_models.training import evaluation
+    from skin_models.render.terminal import print_melanoma_score, print_scores, progress_bars
+    from skin_models.training import evaluation, outside
 
     trained, opened = shared_trained(model), _open_and_report(dataset, [])
     cases = opened.split(split.value)
@@ -154,8 +158,13 @@ def evaluate(
         raise SkinModelsError(f"{dataset} has no {split.value} images: try --split all.")
     with progress_bars() as watcher:
         scores = evaluation.evaluate(trained.model, cases, watcher).scores()
+        left_out, melanoma = scores.images < len(cases), None
+        if left_out and "MEL" in trained.model.classes and outside.can_measure_melanoma(cases):
+            melanoma = outside.melanoma_score(trained.model, opened.name, cases, watcher)
     part = "all" if split == Split.all else f"{split.value} by {opened.split_origin}"
     print_scores(f"{trained.model.about.title} on {opened.name}, {part}", scores)
+    if melanoma:
+        print_melanoma_score(melanoma)
     _warn_of_overlap(evaluation.trained_on(trained.card, opened, cases))
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from skin_models import cli
-from skin_models.models.registry import MODELS
+from skin_models.models.weights import shipped_models
 from tests.drawing import BLUE, RED, class_folders, lesion, save
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -15,7 +15,7 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parents[1]
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=shipped_models())
 def model_id(request):
     return request.param
 

@@ -102,8 +102,9 @@ def test_spectrum_maps_are_never_drawn_on_the_lesion():
     assert on_spectrum == ["Spectrum encoder, level 1", "Spectrum encoder, level 2"]
 
 
-def test_a_model_without_attention_does_not_claim_any():
-    titles = [view.title for view in skin_models.analyse(lesion(), "lstm-cnn").views()]
+@pytest.mark.parametrize("model", ["lstm-cnn", "dvfnet", "reference"])
+def test_a_model_without_attention_does_not_claim_any(model):
+    titles = [view.title for view in skin_models.analyse(lesion(), model).views()]
     assert "Layer activations" in titles
     assert not any("attention" in title.lower() for title in titles)
 
@@ -112,7 +113,7 @@ def test_threads_and_inference_mode_do_not_change_a_heatmap(model_id):
     def heat(seed):
         with torch.inference_mode(seed % 2 == 1):
             analysis = skin_models.analyse(lesion(seed=seed // 2), model_id)
-            assert analysis.own_views()
+            analysis.views()
             return analysis.grad_cam()
 
     with ThreadPoolExecutor(4) as pool:

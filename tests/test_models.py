@@ -7,12 +7,7 @@ import skin_models
 from skin_models.models.dual_auto_elm import DualAutoElm, Selu
 from skin_models.models.elm import ExtremeLearningMachine
 from skin_models.models.registry import MODELS
-from skin_models.models.wave_efficientnet import (
-    IMAGENET_MEAN,
-    IMAGENET_SPREAD,
-    LAYERS_BEFORE_LEVEL_2,
-    WaveEfficientNet,
-)
+from skin_models.models.wave_efficientnet import LAYERS_BEFORE_LEVEL_2, WaveEfficientNet
 
 
 @pytest.fixture(autouse=True)
@@ -68,7 +63,8 @@ def test_dual_auto_elm_has_the_papers_feature_counts(side, count):
 
 def test_without_its_wavelets_the_trunk_is_timms_efficientnet():
     model, images = skin_models.load("wave-efficientnet"), torch.rand(1, 3, 224, 224)
-    mean, spread = torch.tensor([IMAGENET_MEAN, IMAGENET_SPREAD])[..., None, None]
+    published = model.backbone.pretrained_cfg
+    mean, spread = torch.tensor([published["mean"], published["std"]])[..., None, None]
     expected = model.backbone.forward_features((images - mean) / spread)
     torch.testing.assert_close(model.trunk(images, "wavelets")["top"], expected)
 

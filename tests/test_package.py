@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from skin_models.models.registry import MODELS
+from skin_models.models.weights import shipped_models
 from tests.conftest import ROOT
 
 LAYERS = ["imaging", "data", "models", "analysis", "training", "render", "ui"]
@@ -33,7 +33,7 @@ from skin_models.models.weights import SHIPPED_FOLDER
 from skin_models.render.markup import markup
 from skin_models.ui.page import build_page
 build_page("here")
-for model in {list(MODELS)}:
+for model in {shipped_models()}:
     markup("answer", analysis=skin_models.analyse({str(image_file)!r}, model))
 print(len(_splits()), SHIPPED_FOLDER)
 """

@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 import torch
 
@@ -7,7 +8,10 @@ import skin_models
 from skin_models.data.datasets import open_dataset
 from skin_models.errors import TrainingError
 from skin_models.files import write_atomically
-from skin_models.models.recipe import RANDOM, Descent
+from skin_models.models.dual_auto_elm import DualAutoElm
+from skin_models.models.recipe import RANDOM, Descent, Fit
+from skin_models.models.registry import MODELS
+from skin_models.models.weights import shipped_models
 from skin_models.training import loop
 from skin_models.training.device import choose_device
 from skin_models.training.distillation import Teachers
@@ -16,6 +20,11 @@ from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import RunState
 from tests.drawing import BLUE, RED, lesion
+
+
+@pytest.fixture
+def eager_checkpoints(monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +40,8 @@ def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **
 
 
 class StopHalfWay(Watcher):
-    def checked(self, check):
-        if check.epochs > 1:
+    def advanced(self, task, done):
+        if done > 0.5 and not task.startswith(("reading", "asking")):
             raise KeyboardInterrupt
 
 
@@ -47,15 +56,20 @@ def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, mo
         assert skin_models.analyse(lesion(48, 64, colour=colour, seed=999), tmp_path).top == name
 
 
+@pytest.mark.parametrize("model_id", MODELS)
 def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path, model_id):
     plan = short_plan(dataset, model_id, "paper", epochs=0.5)
     card = train(dataset, plan, tmp_path, Watcher())
     assert card.training.epochs == {stage.name: 0.5 for stage in plan.recipe.stages}
-    views = [skin_models.analyse(lesion(), model).views() for model in (tmp_path, model_id)]
-    assert [view.key for view in views[0]] == [view.key for view in views[1]]
+    views = skin_models.analyse(lesion(), tmp_path).views()
+    assert all(np.isfinite(panel.values).all() for view in views for panel in view.panels)
+    if model_id in shipped_models():
+        shipped = skin_models.analyse(lesion(), model_id).views()
+        assert [view.key for view in views] == [view.key for view in shipped]
 
 
 @pytest.mark.parametrize("model", ["lstm-cnn", "dual-auto-elm"])
+@pytest.mark.usefixtures("eager_checkpoints")
 def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model):
     def run(folder, seed=0, watcher=None):
         plan = short_plan(dataset, model, epochs=2, seed=seed)
@@ -120,9 +134,40 @@ def test_teachers_soften_targets_only_for_the_classes_that_they_know():
     stage = Descent(name="", epochs=1, learning_rate=1, teachers=("lstm-cnn",), teacher_share=0.25)
     targets, prior = torch.eye(7)[:2], torch.linspace(0, 1, 7)
     expected = 0.75 * targets + 0.25 * (teacher(images) + prior).softmax(1)
-    torch.testing.assert_close(Teachers(teacher, stage, prior).soften(images, targets), expected)
+    softened = Teachers(teacher, stage, prior).soften(images, targets)
+    torch.testing.assert_close(softened, expected, atol=5e-3, rtol=0)  # It may use half precision.
     stranger = teacher.build("abcdefg", {})
     assert Teachers(stranger, stage, prior).soften(images, targets) is targets
+
+
+@pytest.mark.usefixtures("eager_checkpoints")
+def test_notes_carry_hints_for_any_classes_and_survive_a_stop(dataset, tmp_path, monkeypatch):
+    asked, take_notes = [], loop.take_notes
+    monkeypatch.setattr(loop, "take_notes", lambda *given: asked.append(1) or take_notes(*given))
+
+    def run(folder, watcher, **changes):
+        changes |= {"notes_from": "reference", "teacher_side": 64}
+        plan = short_plan(dataset, "lstm-cnn", epochs=2, **changes)
+        return train(dataset, plan, tmp_path / folder, watcher, device_name="cpu")
+
+    with pytest.raises(KeyboardInterrupt):
+        run("stopped", StopHalfWay())
+    card = run("stopped", Watcher())
+    assert len(asked) == 1
+    assert card.sha256 == run("whole", Watcher()).sha256
+    assert card.sha256 != run("no hints", Watcher(), hint_weight=0).sha256
+    assert "non-commercial" in card.licence
+
+
+def test_a_fit_sees_every_class_however_short_its_budget(dataset, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        DualAutoElm, "fit", lambda _, batches, val: seen.extend(int(y) for _, y in batches)
+    )
+    plan = make_plan(dataset, "dual-auto-elm", "paper")
+    recipe = plan.recipe.model_copy(update={"stages": (Fit(name="", epochs=1e-9, batch=1),)})
+    train(dataset, plan.model_copy(update={"recipe": recipe}), tmp_path, Watcher())
+    assert sorted(seen) == [0, 1]
 
 
 def test_a_full_disk_leaves_the_last_file_whole(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import skin_models
 from skin_models.analysis.prediction import run_model
 from skin_models.data.datasets import open_dataset
 from skin_models.imaging.framing import to_square
+from skin_models.models import weights
 from skin_models.models.recipe import Recipe
 from skin_models.models.registry import MODELS
 from skin_models.models.weights import SHIPPED_FOLDER, read_card
@@ -53,6 +54,14 @@ def test_bad_weights_get_one_sentence_and_no_answer(tmp_path, image_file, comman
     assert (result.status, result.out) == (1, "")
     assert cause in result.err
     assert "\n" not in result.err
+
+
+def test_a_model_that_comes_without_weights_says_how_to_get_them(tmp_path, monkeypatch):
+    shutil.copytree(SHIPPED_FOLDER / "lstm-cnn", tmp_path / "lstm-cnn")
+    monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path)
+    assert weights.shipped_models() == ["lstm-cnn"]
+    with pytest.raises(skin_models.WeightsError, match="No weights come with dvfnet: train it"):
+        skin_models.load("dvfnet")
 
 
 def test_load_gives_a_module_of_your_own(model_id):

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import torch
 
-from skin_models.analysis.grad_cam import grad_cams
 from skin_models.analysis.prediction import run_model
 from skin_models.analysis.transforms import spectrum_views, wavelet_view
 from skin_models.data.diagnoses import full_name
@@ -12,6 +11,7 @@ from skin_models.errors import SkinModelsError
 from skin_models.imaging.framing import Map, from_square, to_square
 from skin_models.imaging.reading import Pixels
 from skin_models.imaging.wavelets import LEVELS
+from skin_models.models.grad_cam import grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
 

@@ -10,6 +10,8 @@ from torch.nn import functional
 
 class Augmentation(BaseModel, frozen=True, extra="forbid"):
     rotation: float = 180  # degrees either way
+    right_angles: bool = False  # each turn is rounded to a quarter
+    mirror: bool = True
     zoom: tuple[float, float] = (0.9, 1.45)
     stretch: float = 0.2  # log of the largest change of aspect ratio
     shift: float = 0.08  # share of the side
@@ -21,11 +23,18 @@ class Augmentation(BaseModel, frozen=True, extra="forbid"):
     mixup: float = 0.0  # share of batches blended in pairs
 
 
+UNCHANGED = Augmentation(
+    rotation=0, mirror=False, zoom=(1, 1), stretch=0, shift=0, light=0, tint=0, vignette=0
+)
+
+
 def augment(
     images: Tensor, targets: Tensor, side: int, settings: Augmentation
 ) -> tuple[Tensor, Tensor]:
     """Change (N, 3, H, W) images and their (N, classes) targets, using torch's global seed."""
-    images = _recolour(_move(images, side, settings), settings)
+    images = _move(images, side, settings)
+    if settings.light or settings.tint:
+        images = _recolour(images, settings)
     if settings.sharpen:
         images = _refocus(images, settings.sharpen)
     if settings.vignette or settings.erase:
@@ -56,9 +65,11 @@ def _move(images: Tensor, side: int, settings: Augmentation) -> Tensor:
     if images.shape[-1] > 1.3 * side:
         images = functional.interpolate(images, round(1.25 * side), mode="bilinear", antialias=True)
     angle = _uniform(images, -1, 1) * math.radians(settings.rotation)
+    if settings.right_angles:
+        angle = (angle / (math.pi / 2)).round() * (math.pi / 2)
     zoom = _uniform(images, math.log(settings.zoom[0]), math.log(settings.zoom[1])).exp()
     stretch = _factor(images, settings.stretch / 2)
-    mirror = torch.where(_uniform(images, 0, 1) < 0.5, -1, 1)
+    mirror = torch.where(_uniform(images, 0, 1) < 0.5 * settings.mirror, -1, 1)
     x, y = _coordinates(side, images.device)
     x, y = x * mirror * stretch / zoom, y / stretch / zoom
     left, top = (_uniform(images, -2, 2) * settings.shift for _ in range(2))

@@ -69,6 +69,12 @@ def _unify_labels(cases: list[Case]) -> list[Case]:
     return [replace(case, label=classes[case.label]) for case in cases]
 
 
+def with_archive_id(case: Case) -> Case:
+    """The ISIC collections overlap, and re-encode the images that they share."""
+    stem = case.path.stem
+    return replace(case, ids=case.ids | {stem[:12]}) if stem.startswith("ISIC_") else case
+
+
 def _add_training_cases(
     cases: list[Case], extra: Sequence[Path], problems: list[str]
 ) -> list[Case]:
@@ -78,10 +84,8 @@ def _add_training_cases(
     ]
     kept = []
     for case in _unify_labels(cases + added):
-        # The ISIC collections overlap, and re-encode the images that they share.
-        archive_id = {case.path.stem[:12]} if case.path.stem.startswith("ISIC_") else set()
         if case.label in classes:
-            kept.append(replace(case, ids=case.ids | archive_id))
+            kept.append(with_archive_id(case))
         else:
             problems.append(f"{case.path.name} is left out: the main dataset has no {case.label}.")
     return link_lesions(kept)
@@ -94,22 +98,20 @@ def _labelled_cases(folder: Path, problems: list[str]) -> list[Case]:
     images = images_in(folder, files)
     problems += (f"{path.name} is a link to nothing." for path in images if not path.exists())
     images = [path for path in images if path.exists()]
-    label_tables = {
-        path.name: rows
-        for path in files
-        if tables.may_hold_labels(path)
-        if (rows := tables.read_rows(path, tables.LABEL_COLUMNS))
-    }
-    if label_tables:
-        rows = [row for table in label_tables.values() for row in table]
+    if rows := tables.read_labels(files):
         return _cases_from_rows(folder, images, rows, problems)
-    cases = _cases_from_folders(folder, images, problems)
+    strays: list[str] = []
+    cases = _cases_from_folders(folder, images, strays)
     if len({case.label for case in cases}) < 2:
+        # Only now, because people sort a download into classes of their own and leave its table.
+        if rows := tables.read_labels(files, archive=True):
+            return _cases_from_rows(folder, images, rows, problems)
         raise DatasetError(
             f"{folder} has no labels: it needs a folder per class, or a CSV whose first row names "
             f"an image column ({', '.join(tables.IMAGE_COLUMNS)}) and a diagnosis column "
             f"({', '.join(tables.LABEL_COLUMNS)})."
         )
+    problems += strays
     return cases
 
 

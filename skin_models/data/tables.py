@@ -2,11 +2,13 @@
 
 import csv
 import unicodedata
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from skin_models.data import isic_archive
 from skin_models.errors import DatasetError
 from skin_models.imaging.reading import SUFFIXES
 
@@ -22,7 +24,7 @@ class Row:
     groups: frozenset[str]
 
 
-def may_hold_labels(path: Path) -> bool:
+def _may_hold_labels(path: Path) -> bool:
     """HAM10000's metadata downloads with no extension."""
     name = path.name.lower()
     return name != "split.csv" and name.endswith((".csv", "_metadata"))
@@ -54,7 +56,20 @@ def _read_table(path: Path, rows: int | None = None) -> pd.DataFrame:
     return table.fillna("").map(str.strip)
 
 
-def read_rows(path: Path, value_columns: tuple[str, ...]) -> list[Row] | None:
+def read_labels(files: Iterable[Path], archive: bool = False) -> list[Row]:
+    """The rows of every plain label table among the files, or of every ISIC Archive one."""
+    columns, interpret = (
+        (isic_archive.LEVELS[:1], isic_archive.diagnosis) if archive else (LABEL_COLUMNS, None)
+    )
+    found = (read_rows(path, columns, interpret) for path in files if _may_hold_labels(path))
+    return [row for rows in found for row in rows or ()]
+
+
+def read_rows(
+    path: Path,
+    value_columns: tuple[str, ...],
+    interpret: Callable[[dict[str, str]], str] | None = None,
+) -> list[Row] | None:
     """The table's rows, or None if it lacks an image column or any of `value_columns`."""
     # The header first: HAM10000 often comes with very large tables of pixels beside its labels.
     header = _read_table(path, rows=0).columns
@@ -67,7 +82,7 @@ def read_rows(path: Path, value_columns: tuple[str, ...]) -> list[Row] | None:
     return [
         Row(
             row[image],
-            row[values[0]],
+            interpret(row) if interpret else row[values[0]],
             frozenset(f"{name} {row[name]}" for name in GROUP_COLUMNS if row.get(name)),
         )
         for row in _read_table(path).to_dict("records")

@@ -9,12 +9,22 @@ def to_batch(pixels: Tensor) -> Tensor:
     return pixels.permute(0, 3, 1, 2).float().div_(255)
 
 
+def to_grey(images: Tensor) -> Tensor:
+    """(N, 1, H, W) luma, by ITU-R BT.601."""
+    red, green, blue = images.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
 def shades_of_grey(images: Tensor) -> Tensor:
     """Remove the light's tint, estimated as each channel's Minkowski 6-norm."""
     cubes = images**3
     light = (cubes * cubes).mean((2, 3), keepdim=True).clamp_min(1e-12) ** (1 / 6)
     neutral = light.square().mean(1, keepdim=True).sqrt()
     return (images * (neutral / light)).clamp(0, 1)
+
+
+def imagenet_standardise(images: Tensor) -> Tensor:
+    return standardise(images, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 def standardise(images: Tensor, mean: tuple[float, ...], spread: tuple[float, ...]) -> Tensor:

@@ -1,9 +1,9 @@
 """What every model is: preprocess, then trunk, then head."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from pydantic import BaseModel
@@ -23,7 +23,7 @@ class About:
     title: str
     summary: str
     citation: str
-    claimed_accuracy: float
+    claimed_accuracy: float | None  # None for a model from no dermoscopy paper
     preprocessing: str
     grad_cam_note: str = ""
 
@@ -32,21 +32,62 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     side: int
 
 
-class SkinModel(nn.Module, ABC):
+class Network(nn.Module, ABC):
+    """What gradient descent can train: a whole model, or a part with class scores of its own."""
+
+    gains_from_cpu_bfloat16: ClassVar[bool] = True
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        super().__init__()
+        self.classes = tuple(classes)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def part(self, name: str) -> "Network":
+        """The network in the attribute of this name. With no name, the whole."""
+        return cast(Network, self.get_submodule(name))
+
+    @abstractmethod
+    def preprocess(self, images: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
+        """Named feature maps, optionally with one of a model's `branches` removed."""
+
+    @abstractmethod
+    def classify(self, features: Features) -> Tensor:
+        """Raw class scores, as training sees them."""
+
+    def features(self, images: Tensor, without: str | None = None) -> Features:
+        return self.trunk(self.preprocess(images), without)
+
+    def embedding(self, features: Features) -> Tensor:
+        """One vector for each image."""
+        return features["top"].mean((2, 3))
+
+    def pretrained_layers(self) -> list[nn.Module]:
+        """The layers that a recipe may freeze or slow down, from the input onwards."""
+        return []
+
+    def auxiliary_loss(self, features: Features) -> Tensor | float:
+        return 0
+
+
+class SkinModel(Network):
     """Maps (N, 3, side, side) RGB in [0, 1] to logits that assume equally common classes."""
 
     about: ClassVar[About]
     recipes: ClassVar[dict[str, Recipe]]
     branches: ClassVar[tuple[str, ...]]  # the parts that `trunk` can leave out
     grad_cam_layer: ClassVar[str]
-    gains_from_cpu_bfloat16: ClassVar[bool] = True
 
     logit_scale: Tensor
     logit_offsets: Tensor
 
     def __init__(self, classes: Sequence[str], options: Options) -> None:
-        super().__init__()
-        self.classes = tuple(classes)
+        super().__init__(classes)
         self.options = options
         self.register_buffer("logit_scale", torch.ones(()))
         self.register_buffer("logit_offsets", torch.zeros(len(classes)))
@@ -56,26 +97,8 @@ class SkinModel(nn.Module, ABC):
     def build(cls, classes: Sequence[str], options: dict[str, Any]) -> "SkinModel":
         """An untrained model, from the options of a recipe or a card."""
 
-    @property
-    def device(self) -> torch.device:
-        return self.logit_scale.device
-
-    @abstractmethod
-    def preprocess(self, images: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
-        """Named feature maps, optionally with one of `branches` removed."""
-
-    @abstractmethod
-    def classify(self, features: Features) -> Tensor:
-        """Raw class scores, as training sees them."""
-
     def head(self, features: Features) -> Tensor:
         return self.classify(features) * self.logit_scale + self.logit_offsets
-
-    def features(self, images: Tensor, without: str | None = None) -> Features:
-        return self.trunk(self.preprocess(images), without)
 
     def forward(self, images: Tensor, without: str | None = None) -> Tensor:
         return self.head(self.features(images, without))
@@ -84,24 +107,28 @@ class SkinModel(nn.Module, ABC):
     def layer_view(self, features: Features) -> View:
         """Attention layer by layer, or what stands in for it, for a batch of one."""
 
-    @abstractmethod
     def own_views(self, features: Features) -> list[View]:
         """The views that only this model has, for a batch of one."""
+        return []
 
     @abstractmethod
     def departures(self) -> list[str]:
         """Where this architecture departs from its paper, or fills a gap in it."""
 
-    def pretrained_layers(self) -> list[nn.Module]:
-        """The layers that a recipe may freeze or slow down, from the input onwards."""
-        return []
-
     def load_backbone(self, name: str) -> None:
         raise TrainingError(f"{self.about.title} has no backbone that could start from {name}.")
 
-    def auxiliary_loss(self, features: Features) -> Tensor | float:
-        return 0
-
     def fit(self, train: LabelledFeatures, val: LabelledFeatures) -> None:
-        """Carry out a recipe's `Fit` stage."""
+        """Carry out a recipe's `Fit` stage, leaving scores that assume equally common classes."""
         raise TrainingError(f"{self.about.title} has nothing to fit in closed form.")
+
+
+def collect(batches: LabelledFeatures, rows: Callable[[Features], Tensor]) -> tuple[Tensor, Tensor]:
+    """A (N, features) table and its (N,) labels, on the CPU."""
+    pairs = [(rows(features).float().cpu(), labels.cpu()) for features, labels in batches]
+    table, labels = zip(*pairs, strict=True)
+    return torch.cat(table), torch.cat(labels)
+
+
+def layers_with_weights(module: nn.Module) -> list[nn.Module]:
+    return [layer for layer in module.modules() if any(layer.named_parameters("", False))]

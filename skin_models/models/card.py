@@ -6,7 +6,7 @@ from pydantic import BaseModel, model_validator
 
 from skin_models.models.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 had no int8 weights, and none of the fields that have defaults.
 
 
 class ClassScores(BaseModel):
@@ -27,6 +27,16 @@ class Scores(BaseModel):
     accuracy: float
     classes: dict[str, ClassScores]
     confusion: list[list[int]]  # a row for each reference diagnosis, a column for each answer
+
+
+class MelanomaScore(BaseModel):
+    """Melanoma against all other diagnoses, on one dataset."""
+
+    name: str
+    images: int
+    melanomas: int
+    auc: float
+    interval: tuple[float, float]  # 95%, from resampling lesions
 
 
 class TrainingData(BaseModel):
@@ -58,7 +68,9 @@ class Card(BaseModel):
     data: TrainingData
     training: Training
     scores: dict[str, Scores]  # on val, and on test and "val+test" if there is a test split
+    outside: list[MelanomaScore] = []  # on datasets from other clinics
     val_without_branch: dict[str, float]  # balanced accuracy with each branch removed
+    int8_agreement: float | None = None  # share of val whose top answer the rounding kept
     departures: list[str]
     licence: str
     sha256: str

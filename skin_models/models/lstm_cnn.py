@@ -11,7 +11,7 @@ from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.colour import standardise
 from skin_models.models.base import About, Features, Options, SkinModel
 from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Recipe
-from skin_models.models.views import Panel, View, above_floor, to_map
+from skin_models.models.views import Panel, View, activation_view, to_map
 
 SKIN_MEAN, SKIN_SPREAD = (0.76, 0.55, 0.57), (0.21, 0.21, 0.24)
 HUE_GAIN, TEXTURE_GAIN = 2, 5
@@ -187,18 +187,13 @@ class LstmCnn(SkinModel):
         return self.dense(self.gather(features["top"]))
 
     def layer_view(self, features: Features) -> View:
-        layers = {"LSTM": features["states"].abs()} | {
+        layers = {"LSTM": features["states"]} | {
             f"CNN block {number}": features[f"cnn {number}"]
             for number in range(1, len(self.cnn) + 1)
         }
-        return View(
-            "activations",
-            "Layer activations",
-            "This model has no attention layer. These maps show how strongly each layer responds "
-            "at each place, whatever the diagnosis. Any streaks along the rows come from the "
-            "LSTM's memory, which runs in reading order.",
-            [Panel(name, above_floor(maps[0].mean(0)), "heat") for name, maps in layers.items()],
-            scale=("weakest response", "strongest"),
+        return activation_view(
+            layers,
+            "Any streaks along the rows come from the LSTM's memory, which runs in reading order.",
         )
 
     def patch_importance(self, features: Features) -> Tensor:

@@ -16,6 +16,7 @@ class Sampling(BaseModel, frozen=True, extra="forbid"):
     batch: int = 32
     # A class is drawn in proportion to its count to this power: 1 is natural, 0 is balanced.
     class_power: float = 0.4
+    in_turn: bool = False  # instead, every image comes once before any comes again
     augmentation: Augmentation = Augmentation()
     time_share: float = 1  # of a time budget, relative to the other stages
 
@@ -24,18 +25,24 @@ class Descent(Sampling, frozen=True):
     """A stage of gradient descent, with a linear warm-up and a cosine decay."""
 
     kind: Literal["descent"] = "descent"
+    part: str = ""  # the attribute that holds the network to train; by default the whole model
+    optimiser: Literal["adamw", "rmsprop"] = "adamw"
     learning_rate: float
     warm_up: float = 0.04
     cosine: bool = True
     weight_decay: float = 0.05  # decoupled, as in AdamW
     l2: float = 0  # a penalty in the loss, as in Keras
     frozen_layers: int = 0  # the end of a slice: -10 trains the top ten pretrained layers
+    frozen_depthwise: bool = False  # their gradients are slow on a CPU
     first_layer_rate: float = 1  # the first pretrained layer's share of the learning rate
     side_scales: tuple[float, ...] = (1,)  # the input grows through these, in equal parts
     label_smoothing: float = 0
     focal_gamma: float = 0
     teachers: tuple[str, ...] = ()  # shipped models whose joint answer softens the targets
+    teacher_side: int = 224  # the largest size at which a teacher sees a view
+    notes_from: str = ""  # a shipped model that is asked once about each image, which is cheaper
     teacher_share: float = 0.5
+    hint_weight: float = 2  # of matching the noted model's embedding
     classification_weight: float = 1
     averaging: float = 0.05  # share of the steps so far that the averaged weights span
     patience: int | None = None  # stop after this many checks with no better val loss
@@ -45,6 +52,7 @@ class Fit(Sampling, frozen=True):
     """A stage in which the model fits a part of itself to its trunk's features in one go."""
 
     kind: Literal["fit"] = "fit"
+    halved: bool = False  # the trunk may run in the half precision that descent uses
 
 
 Stage = Annotated[Descent | Fit, Field(discriminator="kind")]

@@ -30,13 +30,12 @@ class Panel:
 
 @dataclass(frozen=True)
 class Curve:
-    """A line on logarithmic axes."""
-
     label: str
     x: Map
     y: Map
     x_label: str
     y_label: str
+    logarithmic: bool = True  # both axes
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,18 @@ def to_map(values: Tensor) -> Map:
     """An (H, W) tensor as it is, or a (C, H, W) tensor as (H, W, C)."""
     values = values.detach().float().cpu()
     return np.ascontiguousarray(values.permute(1, 2, 0) if values.ndim == 3 else values)
+
+
+def activation_view(layers: dict[str, Tensor], remark: str = "") -> View:
+    """What stands in for attention in a model that has none, from (1, C, H, W) maps."""
+    return View(
+        "activations",
+        "Layer activations",
+        "This model has no attention layer. These maps show how strongly each layer responds at "
+        f"each place, whatever the diagnosis. {remark}".strip(),
+        [Panel(name, above_floor(maps[0].abs().mean(0)), "heat") for name, maps in layers.items()],
+        scale=("weakest response", "strongest"),
+    )
 
 
 def above_floor(values: Tensor) -> Map:

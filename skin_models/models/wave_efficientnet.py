@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from skin_models.data.augmentation import Augmentation
-from skin_models.imaging.colour import shades_of_grey, standardise
+from skin_models.imaging.colour import imagenet_standardise, shades_of_grey
 from skin_models.imaging.wavelets import BANDS, rectified_haar
-from skin_models.models.base import About, Features, Options, SkinModel
+from skin_models.models import timm_networks
+from skin_models.models.base import About, Features, Options, SkinModel, layers_with_weights
 from skin_models.models.recipe import SHIPPED, Descent, Recipe
 from skin_models.models.views import Panel, View, above_floor, to_map
 
 Fusion = Literal["add", "weighted", "attention", "concatenate"]
 
 NOISY_STUDENT = "tf_efficientnet_b0.ns_jft_in1k"
-IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # Wavelet level -> the backbone stage whose output has that resolution, and its channels.
 JOINS = {1: (0, 16), 2: (1, 24), 3: (2, 40), 4: (3, 80)}
 CORNER_PENALTY = 0.3
@@ -144,16 +144,13 @@ class WaveEfficientNet(SkinModel):
     options: WaveOptions
 
     def __init__(self, classes: Sequence[str], options: WaveOptions) -> None:
-        import timm  # Slow to import, and the other models do not need it.
-
         super().__init__(classes, options)
-        backbone: Any = timm.create_model(NOISY_STUDENT, num_classes=0, drop_path_rate=0.15)
-        self.backbone = backbone
+        self.backbone = timm_networks.untrained(NOISY_STUDENT, drop_path_rate=0.15)
         self.fusions = nn.ModuleDict(
             {str(level): WaveletFusion(JOINS[level][1], options.fusion) for level in options.levels}
         )
         self.dropout = nn.Dropout(0.3)
-        self.classifier = nn.Linear(backbone.num_features, len(classes))
+        self.classifier = nn.Linear(self.backbone.num_features, len(classes))
 
     @classmethod
     def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
@@ -168,7 +165,7 @@ class WaveEfficientNet(SkinModel):
         pyramid = rectified_haar(inputs, max(self.options.levels, default=0))
         features = {f"bands {level}": pyramid[level - 1] for level in self.options.levels}
         level_at = {JOINS[level][0]: level for level in self.options.levels}
-        x = backbone.bn1(backbone.conv_stem(standardise(inputs, IMAGENET_MEAN, IMAGENET_SPREAD)))
+        x = backbone.bn1(backbone.conv_stem(imagenet_standardise(inputs)))
         for index, stage in enumerate(backbone.blocks):
             for block in stage:
                 features[f"stage {index}"], x = x, block(x)
@@ -179,7 +176,7 @@ class WaveEfficientNet(SkinModel):
         return features | {"top": backbone.bn2(backbone.conv_head(x))}
 
     def classify(self, features: Features) -> Tensor:
-        return self.classifier(self.dropout(features["top"].mean((2, 3))))
+        return self.classifier(self.dropout(self.embedding(features)))
 
     def auxiliary_loss(self, features: Features) -> Tensor | float:
         """Penalises a top-left corner that is more active than the other three.
@@ -192,15 +189,10 @@ class WaveEfficientNet(SkinModel):
         return CORNER_PENALTY * (activity[0] - activity[1:].mean().detach()).relu()
 
     def pretrained_layers(self) -> list[nn.Module]:
-        return [
-            layer for layer in self.backbone.modules() if any(layer.named_parameters("", False))
-        ]
+        return layers_with_weights(self.backbone)
 
     def load_backbone(self, name: str) -> None:
-        import timm
-
-        pretrained = timm.create_model(name, pretrained=True, num_classes=0)
-        self.backbone.load_state_dict(pretrained.state_dict())
+        self.backbone.load_state_dict(timm_networks.pretrained(name).state_dict())
 
     def layer_view(self, features: Features) -> View:
         panels = [

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import safetensors.torch
+import safetensors
 import torch
 
 from skin_models.errors import WeightsError
 from skin_models.models.base import SkinModel
 from skin_models.models.card import FORMAT_VERSION, Card
 from skin_models.models.registry import MODELS, architecture
+from skin_models.models.storage import deserialise
 
 WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 
@@ -32,25 +33,24 @@ class Trained:
     card: Card
 
 
-def serialise(model: SkinModel) -> bytes:
-    """Matrices go as float16. Vectors stay float32: they are small, and variances underflow."""
-    tensors = {
-        name: tensor.half() if tensor.is_floating_point() and tensor.ndim > 1 else tensor
-        for name, tensor in model.state_dict().items()
-    }
-    return safetensors.torch.save(
-        {name: value.cpu().contiguous() for name, value in tensors.items()}
-    )
+def shipped_models() -> list[str]:
+    """The ids of the models that come with weights. The others can only be trained."""
+    return [model for model in MODELS if (SHIPPED_FOLDER / model).is_dir()]
 
 
 def locate(source: ModelSource) -> Path:
     """The folder of a shipped model's id, or of a training run."""
     if isinstance(source, str) and source in MODELS:
+        if source not in shipped_models():
+            raise WeightsError(
+                f"No weights come with {source}: train it with the recipe “full”, and give that "
+                "run's folder as the model."
+            )
         return SHIPPED_FOLDER / source
     if not os.path.isdir(source) or not os.fspath(source):
         raise WeightsError(
-            f"There is no model “{source}”: choose from {', '.join(MODELS)}, or give the folder "
-            "of a training run."
+            f"There is no model “{source}”: choose from {', '.join(shipped_models())}, or give "
+            "the folder of a training run."
         )
     return Path(source)
 
@@ -78,7 +78,7 @@ def load_trained(source: ModelSource) -> Trained:
     try:
         with torch.random.fork_rng(devices=[]):
             model = architecture(card.model).build(card.classes, card.options)
-        model.load_state_dict(safetensors.torch.load(content))
+        model.load_state_dict(deserialise(content))
     except (RuntimeError, ValueError, safetensors.SafetensorError) as error:
         raise WeightsError(f"{path} does not fit the model that its card describes.") from error
     return Trained(channels_last(model).eval(), card)

@@ -123,7 +123,7 @@ def _rendered(canvas: FigureCanvasAgg) -> Image.Image:
 
 def _curve(curve: Curve, width: int) -> Image.Image:
     canvas, axes = _axes(width, width * 3 // 4)
-    axes.loglog(curve.x, curve.y, color=ACCENT)
+    (axes.loglog if curve.logarithmic else axes.plot)(curve.x, curve.y, color=ACCENT)
     axes.set(xlabel=curve.x_label, ylabel=curve.y_label)
     axes.minorticks_off()
     for axis in (axes.xaxis, axes.yaxis):

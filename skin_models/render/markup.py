@@ -1,11 +1,13 @@
 """Results as HTML, with every picture inline. The templates escape all text."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.ticker import MaxNLocator
 
 from skin_models.data.diagnoses import full_name
 from skin_models.imaging.framing import Map
@@ -14,23 +16,40 @@ from skin_models.render import pictures, wording
 
 
 @dataclass(frozen=True)
-class LogAxis:
-    """Places values along a logarithmic axis, from 0 to 1."""
+class Axis:
+    """Places values from 0 to 1 along its length."""
 
     low: float
     high: float
+    marks: Sequence[float]
+    logarithmic: bool = False
 
     def place(self, values: Map | float) -> Any:
-        return (np.log10(values) - self.low) / (self.high - self.low)
+        along = np.log10(values) if self.logarithmic else values
+        return (along - self.low) / (self.high - self.low)
 
     def ticks(self) -> list[tuple[str, float]]:
-        powers = range(math.ceil(self.low), math.floor(self.high) + 1)
-        return [(f"{10.0**power:g}", self.place(10.0**power)) for power in powers]
+        return [(f"{mark:g}", self.place(mark)) for mark in self.marks]
+
+
+def _log_axis(low: float, high: float) -> Axis:
+    powers = range(math.ceil(low), math.floor(high) + 1)
+    return Axis(low, high, [10.0**power for power in powers], logarithmic=True)
+
+
+def _linear_axis(values: Map) -> Axis:
+    low, high = float(values.min()), float(values.max())
+    marks = list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, max(high, low + 0.01)))
+    return Axis(marks[0], marks[-1], marks)
 
 
 def _plot(curve: Curve) -> dict[str, Any]:
-    across = LogAxis(math.log10(curve.x[0]), math.log10(curve.x[-1]))
-    up = LogAxis(math.floor(math.log10(curve.y.min())), math.floor(math.log10(curve.y.max())) + 1)
+    if curve.logarithmic:
+        across = _log_axis(math.log10(curve.x[0]), math.log10(curve.x[-1]))
+        low, high = (math.floor(math.log10(y)) for y in (curve.y.min(), curve.y.max()))
+        up = _log_axis(low, high + 1)
+    else:
+        across, up = _linear_axis(curve.x), _linear_axis(curve.y)
     points = zip(across.place(curve.x), up.place(curve.y), strict=True)
     return {"x_ticks": across.ticks(), "y_ticks": up.ticks(), "points": list(points)}
 

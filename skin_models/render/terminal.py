@@ -12,7 +12,7 @@ from rich.table import Table
 
 from skin_models.data.datasets import Dataset
 from skin_models.data.splits import SPLITS
-from skin_models.models.card import Scores
+from skin_models.models.card import MelanomaScore, Scores
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Check
 
@@ -91,6 +91,15 @@ def print_scores(title: str, scores: Scores) -> None:
     output.print("Confusion matrix: a row per reference diagnosis, a column per answer")
     counts = zip(scores.classes, scores.confusion, strict=True)
     output.print(_table(["", *scores.classes], [[name, *map(str, row)] for name, row in counts]))
+
+
+def print_melanoma_score(score: MelanomaScore) -> None:
+    low, high = score.interval
+    output.print(
+        f"Melanoma AUC {score.auc:.3f} (95% interval {low:.3f} to {high:.3f}) on {score.images:,} "
+        "images, counting those of classes that the model lacks",
+        soft_wrap=True,
+    )
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:

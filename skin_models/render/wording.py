@@ -67,15 +67,17 @@ def card_paragraphs(card: Card) -> dict[str, str]:
     removals = "; ".join(
         f"{score:.0%} without the {branch}" for branch, score in card.val_without_branch.items()
     )
-    return {
+    paragraphs = {
         "What it is": about.summary,
         "How often it is right": (
             f"On {scores.images:,} {split} images, from {unit} that it did not train on, its top "
             f"answer was right {scores.accuracy:.0%} of the time. With every diagnosis counting "
             f"equally (balanced accuracy) that is {scores.balanced_accuracy:.0%}, with a 95% "
-            f"interval of {low:.0%} to {high:.0%}. Expect less with another clinic's images."
+            f"interval of {low:.0%} to {high:.0%}."
         ),
-        "What the paper reports": (
+        "At other clinics": _at_other_clinics(card),
+        "What the paper reports": about.claimed_accuracy
+        and (
             f"{about.claimed_accuracy:.1%} accuracy. The paper does not keep each lesion's images "
             "on one side of its split, so its figure and ours cannot be compared."
         ),
@@ -84,11 +86,30 @@ def card_paragraphs(card: Card) -> dict[str, str]:
             f"{training.minutes:g} minutes on a {' and a '.join(training.devices)}, with the "
             f"recipe “{training.recipe_name}”."
         ),
-        "Does each part matter?": (
+        "Does each part matter?": removals
+        and (
             f"Balanced accuracy on val is {card.scores['val'].balanced_accuracy:.0%}. Switching a "
             f"part off, with no retraining, gives {removals}."
         ),
     }
+    return {heading: text for heading, text in paragraphs.items() if text}
+
+
+def _at_other_clinics(card: Card) -> str:
+    if not card.outside:
+        return "Not measured. Expect less with another clinic's images."
+    split, scores = reported_scores(card)
+    home = scores.classes["MEL"].auc
+    figures = [f"{home:.2f} on its own {split} images"] if home is not None else []
+    figures += (
+        f"{other.auc:.2f} ({other.interval[0]:.2f} to {other.interval[1]:.2f}) on the "
+        f"{other.images:,} outside images of “{other.name}”"
+        for other in card.outside
+    )
+    return (
+        f"Its melanoma AUC is {', and '.join(figures)}. That is how often it ranks a melanoma "
+        "above another lesion: 0.5 is chance, and 1 is perfect."
+    )
 
 
 def credits_line(card: Card) -> str:

@@ -2,11 +2,12 @@
 
 import ctypes
 import platform
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
 from skin_models.errors import TrainingError
-from skin_models.models.base import SkinModel
+from skin_models.models.base import Network
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -32,7 +33,7 @@ def describe(device: torch.device) -> str:
     return f"CPU ({platform.machine()}, {threads} thread{'s' * (threads > 1)})"
 
 
-def training_precision(model: SkinModel) -> torch.dtype:
+def training_precision(model: Network) -> torch.dtype:
     """Half precision where the hardware makes it the faster choice."""
     if model.device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -41,6 +42,13 @@ def training_precision(model: SkinModel) -> torch.dtype:
     if on_cpu and model.gains_from_cpu_bfloat16 and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
+
+
+def mixed_precision(model: Network) -> AbstractContextManager[object]:
+    precision = training_precision(model)
+    if precision == torch.float32:
+        return nullcontext()
+    return torch.autocast(model.device.type, precision)
 
 
 def keep_freed_memory() -> None:

@@ -11,6 +11,7 @@ from skin_models.data import ham10000
 from skin_models.data.datasets import Dataset
 from skin_models.data.diagnoses import class_names
 from skin_models.data.splits import Case
+from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import DatasetError, ImageError
 from skin_models.imaging.framing import Map
 from skin_models.models.base import SkinModel
@@ -42,7 +43,7 @@ def trained_on(card: Card, dataset: Dataset, cases: Sequence[Case]) -> int:
     own_data = card.data.fingerprint == dataset.fingerprint()
     as_shipped = (
         builds_on_shipped(card.training.recipe, card.classes)
-        or card.data.fingerprint == read_card(card.model).data.fingerprint
+        or card.data.fingerprint == read_card(DEFAULT_MODEL).data.fingerprint
     )
     return sum(
         (own_data and case.split == "train")

@@ -1,9 +1,10 @@
 """The end of a run: the weight file, its scores, and the card."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
-import safetensors.torch
+import numpy as np
 
 from skin_models.data import ham10000
 from skin_models.data.datasets import Dataset
@@ -11,30 +12,51 @@ from skin_models.data.splits import SPLITS
 from skin_models.files import write_atomically
 from skin_models.models.base import SkinModel
 from skin_models.models.card import Card, Scores, Training, TrainingData
-from skin_models.models.recipe import SHIPPED, Descent, Recipe
-from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, read_card, serialise
+from skin_models.models.recipe import SHIPPED
+from skin_models.models.storage import deserialise, is_large, serialise
+from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, read_card
+from skin_models.training.departures import recipe_departures
 from skin_models.training.device import training_precision
-from skin_models.training.distillation import able_teachers, builds_on_shipped
+from skin_models.training.distillation import builds_on_shipped
 from skin_models.training.evaluation import Evaluation, evaluate
+from skin_models.training.metrics import Indices
+from skin_models.training.outside import Outside, melanoma_score
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Position
 
+LEAST_AGREEMENT = 0.99
 OWN_LICENCE = "The terms of the training images and of the starting weights apply."
 
 
 def finish(
     model: SkinModel,
+    val_answers: Indices,
     dataset: Dataset,
+    outside: Sequence[Outside],
     position: Position,
     budget: float | None,
     folder: Path,
     watcher: Watcher,
 ) -> Card:
-    plan, content = position.plan, serialise(model)
+    """`val_answers` are the model's top answers before any rounding."""
+    plan, val = position.plan, dataset.split("val")
     precision = str(training_precision(model)).removeprefix("torch.")
-    # Score what users will run: the file after its rounding to float16, on the CPU.
-    model.cpu().load_state_dict(safetensors.torch.load(content))
-    val = dataset.split("val")
+
+    def score_saved(content: bytes) -> Evaluation:
+        # Score what users will run: the file after its rounding, on the CPU.
+        model.cpu().load_state_dict(deserialise(content))
+        return evaluate(model, val + dataset.split("test"), watcher)
+
+    content, agreement = serialise(model), None
+    if is_large(model):
+        evaluation = score_saved(smaller := serialise(model, int8=True))
+        kept = np.mean(evaluation.probabilities[: len(val_answers)].argmax(1) == val_answers)
+        if kept >= LEAST_AGREEMENT:
+            content, agreement = smaller, float(kept)
+        else:
+            watcher.told(f"int8 would change {1 - kept:.1%} of val's answers, so float16 is kept.")
+    if agreement is None:
+        evaluation = score_saved(content)
     on_ham10000 = any(ham10000.shipped_split(case.path) for case in dataset.cases)
     start = plan.recipe.starting_weights
     card = Card(
@@ -68,12 +90,14 @@ def finish(
                 for stage, epochs in zip(plan.recipe.stages, position.stage_epochs, strict=True)
             },
         ),
-        scores=_scores_by_split(evaluate(model, val + dataset.split("test"), watcher)),
+        scores=_scores_by_split(evaluation),
+        outside=[melanoma_score(model, other.name, other.cases, watcher) for other in outside],
         val_without_branch={
             branch: evaluate(model, val, watcher, branch).scores().balanced_accuracy
             for branch in model.branches
         },
-        departures=model.departures() + _recipe_departures(plan.recipe, model),
+        int8_agreement=agreement,
+        departures=model.departures() + recipe_departures(plan.recipe, model),
         licence=ham10000.LICENCE
         if on_ham10000 or builds_on_shipped(plan.recipe, model.classes)
         else OWN_LICENCE,
@@ -89,33 +113,3 @@ def _scores_by_split(evaluation: Evaluation) -> dict[str, Scores]:
     if any(case.split == "test" for case in evaluation.cases):
         scores |= {"test": evaluation.scores("test"), "val+test": evaluation.scores()}
     return scores
-
-
-def _recipe_departures(recipe: Recipe, model: SkinModel) -> list[str]:
-    paper = model.recipes["paper"]
-
-    def classifies(candidate: Recipe) -> bool:
-        return any(isinstance(s, Descent) and s.classification_weight for s in candidate.stages)
-
-    found = [
-        "Images are split before any resampling or augmentation, by lesion where ids are known.",
-        "Two numbers fitted on val scale the class scores and remove the training set's class mix.",
-    ]
-    if recipe.stages == paper.stages:
-        found.append("Epochs and learning rates that the paper does not state are our choices.")
-    else:
-        found.append(
-            "Training does not follow the paper's settings: it uses AdamW with a cosine schedule, "
-            "cross-entropy, stronger augmentation, rebalanced classes and averaged weights."
-        )
-    if classifies(recipe) and not classifies(paper):
-        found.append("The encoders learn from a classification loss beside the paper's own loss.")
-    if any(isinstance(stage, Descent) and stage.frozen_layers > 0 for stage in recipe.stages):
-        found.append("The earliest layers keep their pretrained weights throughout.")
-    if teachers := {
-        name for stage in recipe.stages for name in able_teachers(stage, model.classes)
-    }:
-        found.append(f"It also learns from the answers of {' and '.join(sorted(teachers))}.")
-    if recipe.starting_weights != paper.starting_weights:
-        found.append(f"It starts from {recipe.starting_weights} weights, unlike the paper.")
-    return found

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from skin_models.data.augmentation import augment
+from skin_models.data.augmentation import UNCHANGED, augment
 from skin_models.data.loading import ImageStore
 from skin_models.errors import TrainingError
-from skin_models.models.base import Features, SkinModel
+from skin_models.models.base import Features, Network, SkinModel
 from skin_models.models.recipe import Descent, Fit, Sampling
-from skin_models.training.device import training_precision
-from skin_models.training.distillation import Teachers
+from skin_models.training.device import mixed_precision
+from skin_models.training.distillation import HintReader, Teachers, noted_targets, take_notes
 from skin_models.training.metrics import balanced_accuracy
 from skin_models.training.optimisation import Optimiser, stage_loss, update_average
 from skin_models.training.progress import Watcher
@@ -27,6 +27,9 @@ from skin_models.training.state import Check, RunState
 
 CHECKPOINT_SECONDS = 60
 CHECKS_PER_STAGE = 10
+CHECK_TIME_SHARE = 0.025  # Checks that only inform are skipped, rather than take more than this.
+MOST_FIT_SAMPLES = 50_000  # A model may hold all their features in memory.
+NOTES = "notes from "
 
 
 @dataclass
@@ -51,40 +54,53 @@ class Loop:
             else:
                 self._fit(stage)
             position.stage, position.step, position.progress = position.stage + 1, 0, 0
-            self.state.tensors = {"model": self.model.state_dict()}
+            notes = {k: v for k, v in self.state.tensors.items() if k.startswith(NOTES)}
+            self.state.tensors = notes | {"model": self.model.state_dict()}
             self.state.save(self.folder)
         self.model.eval()
 
     def _batches(
-        self, stage: Sampling, scales: tuple[float, ...]
+        self, stage: Sampling, scales: tuple[float, ...], targets: Tensor
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Augmented images and their soft targets, until the epochs or the time are spent.
+        """Augmented images and their rows of `targets`, until the epochs or the time are spent.
 
         Progress is the further along of the two, so a schedule shrinks to fit its budget. Each
         step has its own seed, so a resumed run draws what an unbroken one would have.
         """
-        position = self.state.position
+        position, count = self.state.position, len(self.train)
         index, side = position.stage, self.model.options.side
-        steps = math.ceil(stage.epochs * len(self.train) / stage.batch)
+        samples = min(
+            stage.epochs * count, MOST_FIT_SAMPLES if isinstance(stage, Fit) else math.inf
+        )
+        steps = math.ceil(samples / stage.batch)
         budget = self._stage_budget()
-        counts = self.train.labels.bincount()
-        weights = counts[self.train.labels].double() ** (stage.class_power - 1)
+        weights = self.train.labels.bincount()[self.train.labels].double() ** (
+            stage.class_power - 1
+        )
+        turns = torch.randperm(count, generator=torch.Generator().manual_seed(position.plan.seed))
         began = time.monotonic() - position.stage_seconds[index]
         while position.progress < 1:
             entropy = np.random.SeedSequence([position.plan.seed, index, position.step])
             torch.manual_seed(int(entropy.generate_state(1)[0]))
-            images, labels = self.train.batch(torch.multinomial(weights, stage.batch, True))
-            targets = functional.one_hot(labels, len(self.model.classes)).float()
-            scale = scales[int(position.progress * len(scales))]
-            batch = augment(images, targets, round(side * scale), stage.augmentation)
+            if stage.in_turn:
+                drawn = turns[(position.step * stage.batch + torch.arange(stage.batch)) % count]
+            else:
+                drawn = torch.multinomial(weights, stage.batch, True)
+            images, scale = self.train.batch(drawn)[0], scales[int(position.progress * len(scales))]
+            batch = augment(
+                images, targets[drawn].to(images.device), round(side * scale), stage.augmentation
+            )
             position.step += 1
-            position.stage_epochs[index] = position.step * stage.batch / len(self.train)
+            position.stage_epochs[index] = position.step * stage.batch / count
             position.stage_seconds[index] = seconds = time.monotonic() - began
             position.progress = min(
                 1, max(position.progress, position.step / steps, seconds / budget)
             )
             yield batch
             self.watcher.advanced(stage.name, position.progress)
+
+    def _one_hot_targets(self) -> Tensor:
+        return functional.one_hot(self.train.labels, len(self.model.classes)).float()
 
     def _stage_budget(self) -> float:
         if self.minutes is None:
@@ -95,50 +111,72 @@ class Loop:
         return max(1e-3, left * shares[0] / sum(shares))
 
     def _descend(self, stage: Descent) -> None:
-        model, position, tensors = self.model, self.state.position, self.state.tensors
-        precision = training_precision(model)
-        halved = precision != torch.float32
-        mixed = torch.autocast(model.device.type, precision) if halved else nullcontext()
-        optimiser = Optimiser(model, stage, precision)
-        teachers = Teachers(model, stage, self._log_prior(stage))
+        position, tensors = self.state.position, self.state.tensors
+        model, log_prior = self.model.part(stage.part), self._log_prior(stage)
+        table, reader = self._one_hot_targets(), None
+        if stage.notes_from:
+            table = noted_targets(self._notes(stage), table, stage, model, log_prior)
+            reader = HintReader(model, next(self.val.in_order(1))[0])
+        optimiser = Optimiser(model, stage, reader.parameters() if reader else ())
+        teachers = Teachers(model, stage, log_prior)
         average = copy.deepcopy(model).eval()
+        saved: dict[str, nn.Module] = {"model": self.model, "average": average}
+        saved |= {"hint reader": reader} if reader else {}
         if position.step:
             optimiser.restore(tensors["optimiser"])
-            average.load_state_dict(tensors["average"])
-        losses, saved_at, before = [], time.monotonic(), position.progress
+            for name, module in saved.items():
+                module.load_state_dict(tensors[name])
+        losses, saved_at, before, next_check = [], time.monotonic(), position.progress, 0.0
         # Early stopping counts in epochs; otherwise checks only inform, and need be few.
         checks = math.ceil(stage.epochs) if stage.patience else CHECKS_PER_STAGE
         optimiser.enter_training_mode()
-        for images, targets in self._batches(stage, stage.side_scales):
+        for images, rows in self._batches(stage, stage.side_scales, table):
+            targets, hints = rows.tensor_split([len(model.classes)], dim=1)
             inputs, targets = model.preprocess(images), teachers.soften(images, targets)
-            with mixed:
-                loss = stage_loss(model, model.trunk(inputs), targets, stage)
+            with mixed_precision(model):
+                features = model.trunk(inputs)
+                loss = stage_loss(model, features, targets, stage)
+                losses.append(loss.detach())
+                if reader:
+                    loss = loss + stage.hint_weight * reader.loss(model.embedding(features), hints)
             optimiser.step(loss, (before + position.progress) / 2)
             update_average(average, model, stage.averaging * position.step)
-            losses.append(loss.detach())
             check_due = int(position.progress * checks) > int(before * checks)
             before = position.progress
-            if check_due:
+            if check_due and (time.monotonic() > next_check or stage.patience or before == 1):
+                began = time.monotonic()
                 self._check(average, stage, float(torch.stack(losses).mean()))
                 losses.clear()
-            if check_due or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                tensors["model"], tensors["average"] = model.state_dict(), average.state_dict()
-                tensors["optimiser"] = optimiser.moments()
-                self.state.save(self.folder)
-                saved_at = time.monotonic()
+                next_check = began + (time.monotonic() - began) / CHECK_TIME_SHARE
+            elif time.monotonic() - saved_at < CHECKPOINT_SECONDS:
+                continue
+            tensors |= {name: module.state_dict() for name, module in saved.items()}
+            tensors["optimiser"] = optimiser.moments()
+            self.state.save(self.folder)
+            saved_at = time.monotonic()
         model.load_state_dict(tensors.get("best") or average.state_dict())
 
+    def _notes(self, stage: Descent) -> dict[str, Tensor]:
+        key, position = f"{NOTES}{stage.notes_from}", self.state.position
+        if key not in self.state.tensors:
+            began = time.monotonic()
+            self.state.tensors[key] = take_notes(stage, self.train, self.watcher)
+            position.stage_seconds[position.stage] += time.monotonic() - began
+        return self.state.tensors[key]
+
     @torch.no_grad()
-    def _check(self, model: SkinModel, stage: Descent, train_loss: float) -> None:
+    def _check(self, model: Network, stage: Descent, train_loss: float) -> None:
         if not math.isfinite(train_loss):
             raise TrainingError(f"Training diverged in the stage “{stage.name}”.")
         position, total, answers = self.state.position, 0.0, []
         log_prior = self._log_prior(stage)
         for images, labels in self.val.in_order():
-            features = model.features(images)
+            inputs = model.preprocess(images)
             targets = functional.one_hot(labels, len(model.classes)).float()
-            total += len(labels) * float(stage_loss(model, features, targets, stage))
-            answers.append((model.classify(features) - log_prior).argmax(1).cpu())
+            with mixed_precision(model):
+                features = model.trunk(inputs)
+                total += len(labels) * float(stage_loss(model, features, targets, stage))
+                answers.append((model.classify(features) - log_prior).argmax(1).cpu())
         balanced = balanced_accuracy(self.val.labels.numpy(), torch.cat(answers).numpy())
         check = Check(
             stage=stage.name,
@@ -162,11 +200,22 @@ class Loop:
 
     @torch.no_grad()
     def _fit(self, stage: Fit) -> None:
-        model = self.model.eval()
+        model, position, began = self.model.eval(), self.state.position, time.monotonic()
+
+        def features(images: Tensor) -> Features:
+            inputs = model.preprocess(images)
+            with mixed_precision(model) if stage.halved else nullcontext():
+                return model.trunk(inputs)
 
         def training_features() -> Iterator[tuple[Features, Tensor]]:
-            for images, targets in self._batches(stage, (1,)):
-                yield model.features(images), targets.argmax(1)
+            unseen = set(range(len(model.classes)))
+            for images, targets in self._batches(stage, (1,), self._one_hot_targets()):
+                unseen -= set(targets.argmax(1).tolist())
+                yield features(images), targets.argmax(1)
+            for label in sorted(unseen):  # A short budget must not lose a rare class.
+                images, labels = self.train.batch((self.train.labels == label).nonzero()[0])
+                yield features(augment(images, labels, model.options.side, UNCHANGED)[0]), labels
 
-        val_features = ((model.features(images), labels) for images, labels in self.val.in_order())
+        val_features = ((features(images), labels) for images, labels in self.val.in_order())
         model.fit(training_features(), val_features)
+        position.stage_seconds[position.stage] = time.monotonic() - began

@@ -1,6 +1,7 @@
 """Scores from reference diagnoses and probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,9 @@ def score(
     return Scores(
         images=len(labels),
         balanced_accuracy=balanced_accuracy(labels, answers),
-        balanced_accuracy_interval=_lesion_interval(labels, answers, lesions),
+        balanced_accuracy_interval=_lesion_interval(
+            partial(balanced_accuracy, labels, answers), lesions
+        ),
         accuracy=float(np.mean(labels == answers)),
         classes={
             name: _class_scores(labels == index, answers == index, probabilities[:, index])
@@ -57,16 +60,25 @@ def _class_scores(
     )
 
 
+def auc_with_interval(
+    present: NDArray[np.bool_], shares: Map, lesions: Sequence[str]
+) -> tuple[float, tuple[float, float]]:
+    def auc(weights: Indices) -> float:
+        both_kinds = weights[present].any() and weights[~present].any()
+        return (
+            float(roc_auc_score(present, shares, sample_weight=weights)) if both_kinds else np.nan
+        )
+
+    return auc(np.ones(len(present), np.intp)), _lesion_interval(auc, lesions)
+
+
 def _lesion_interval(
-    labels: Indices, answers: Indices, lesions: Sequence[str]
+    measure: Callable[[Indices], float], lesions: Sequence[str]
 ) -> tuple[float, float]:
     """Whole lesions are resampled, because images of one lesion are not independent."""
     names, lesion_of = np.unique(lesions, return_inverse=True)
     random = np.random.default_rng(0)
     draws = (random.integers(len(names), size=len(names)) for _ in range(RESAMPLES))
-    resampled = [
-        balanced_accuracy(labels, answers, np.bincount(drawn, minlength=len(names))[lesion_of])
-        for drawn in draws
-    ]
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    resampled = [measure(np.bincount(drawn, minlength=len(names))[lesion_of]) for drawn in draws]
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
     return float(low), float(high)

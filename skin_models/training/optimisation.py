@@ -1,15 +1,17 @@
 """The parts of one descent step: the loss, the schedule, the optimiser and the running average."""
 
 import math
+from collections.abc import Iterable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from skin_models.models.base import Features, SkinModel
+from skin_models.models.base import Features, Network
 from skin_models.models.recipe import Descent
+from skin_models.training.device import training_precision
 
 
-def stage_loss(model: SkinModel, features: Features, targets: Tensor, stage: Descent) -> Tensor:
+def stage_loss(model: Network, features: Features, targets: Tensor, stage: Descent) -> Tensor:
     """Focal or plain cross-entropy against (N, classes) targets, plus the model's own loss."""
     log_odds = model.classify(features).float().log_softmax(1)
     targets = targets * (1 - stage.label_smoothing) + stage.label_smoothing / targets.shape[1]
@@ -24,10 +26,14 @@ def rate_share(stage: Descent, progress: float) -> float:
     return warm * ((1 + math.cos(math.pi * progress)) / 2 if stage.cosine else 1)
 
 
-class Optimiser:
-    """AdamW over the layers that a stage trains, with loss scaling where float16 needs it."""
+def _is_depthwise(layer: nn.Conv2d) -> bool:
+    return layer.groups == layer.in_channels > 1
 
-    def __init__(self, model: SkinModel, stage: Descent, precision: torch.dtype) -> None:
+
+class Optimiser:
+    """AdamW or RMSprop over the layers that a stage trains, with loss scaling for float16."""
+
+    def __init__(self, model: Network, stage: Descent, extra: Iterable[nn.Parameter]) -> None:
         self.model, self.stage = model, stage
         layers = model.pretrained_layers()
         self.frozen = layers[: stage.frozen_layers]
@@ -35,12 +41,16 @@ class Optimiser:
         model.requires_grad_(True)
         for layer in self.frozen:
             layer.requires_grad_(False)
+        for layer in model.modules():
+            if stage.frozen_depthwise and isinstance(layer, nn.Conv2d) and _is_depthwise(layer):
+                layer.requires_grad_(False)
         share = {
             parameter: stage.first_layer_rate ** (1 - depth / len(trained))
             for depth, layer in enumerate(trained)
             for parameter in layer.parameters()
         }
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.parameters += extra
         groups = [
             {
                 "params": [parameter],
@@ -49,8 +59,13 @@ class Optimiser:
             }
             for parameter in self.parameters
         ]
-        self.adam = torch.optim.AdamW(groups, fused=True)
-        self.scaler = torch.amp.GradScaler(model.device.type, enabled=precision == torch.float16)
+        self.method = (
+            torch.optim.AdamW(groups, fused=True)
+            if stage.optimiser == "adamw"
+            else torch.optim.RMSprop(groups, alpha=0.9)
+        )
+        scaled = training_precision(model) == torch.float16
+        self.scaler = torch.amp.GradScaler(model.device.type, enabled=scaled)
 
     def enter_training_mode(self) -> None:
         self.model.train()
@@ -58,20 +73,20 @@ class Optimiser:
             layer.eval()
 
     def step(self, loss: Tensor, progress: float) -> None:
-        for group in self.adam.param_groups:
+        for group in self.method.param_groups:
             group["lr"] = group["peak"] * rate_share(self.stage, progress)
         if self.stage.l2:
             kernels = (parameter for parameter in self.parameters if parameter.ndim > 1)
             loss = loss + self.stage.l2 * sum(kernel.square().sum() for kernel in kernels)
-        self.adam.zero_grad()
+        self.method.zero_grad()
         self.scaler.scale(loss).backward()
-        self.scaler.unscale_(self.adam)
+        self.scaler.unscale_(self.method)
         torch.nn.utils.clip_grad_norm_(self.parameters, 5)
-        self.scaler.step(self.adam)
+        self.scaler.step(self.method)
         self.scaler.update()
 
     def moments(self) -> dict[str, Tensor]:
-        state = self.adam.state_dict()["state"]
+        state = self.method.state_dict()["state"]
         return {f"{index}.{name}": state[index][name] for index in state for name in state[index]}
 
     def restore(self, moments: dict[str, Tensor]) -> None:
@@ -82,11 +97,11 @@ class Optimiser:
             # The fused step assumes that a moment is laid out in memory as its parameter is.
             laid_out = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
             state.setdefault(int(index), {})[name] = laid_out
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": state})
+        self.method.load_state_dict(self.method.state_dict() | {"state": state})
 
 
 @torch.no_grad()
-def update_average(average: SkinModel, model: SkinModel, span: float) -> None:
+def update_average(average: Network, model: Network, span: float) -> None:
     """Move `average` towards `model`, so that it reflects about the last `span` steps."""
     pairs = zip(average.state_dict().values(), model.state_dict().values(), strict=True)
     means, latest = zip(*(pair for pair in pairs if pair[0].is_floating_point()), strict=True)

@@ -6,19 +6,22 @@ from torch.nn import functional
 
 from skin_models.data.loading import ImageStore
 from skin_models.models.base import SkinModel
+from skin_models.models.recipe import Descent, Stage
 
 
 def equalise_priors(
-    model: SkinModel, train_labels: Tensor, class_power: float, val: ImageStore
-) -> None:
+    model: SkinModel, train_labels: Tensor, last_stage: Stage, val: ImageStore
+) -> Tensor:
     """Set the head to `scale * scores - power * log(class counts)`, fitting both numbers on val.
 
     In theory the scale is 1 and the power is the sampler's. In practice a network memorises the
     rare classes, and so favours the common ones by more than that; and an ELM's least-squares
     scores are not logits at all. A weak pull to the theory keeps a tiny val set from running away.
+    Returns the resulting top answer for each val image.
     """
     with torch.no_grad():
-        scores = torch.cat([model.classify(model.features(x)) for x, _ in val.in_order()]).cpu()
+        scores = torch.cat([model.classify(model.features(x)) for x, _ in val.in_order(8)]).cpu()
+    class_power = last_stage.class_power if isinstance(last_stage, Descent) else 0
     log_counts = train_labels.bincount().log()
     log_counts -= log_counts.mean()
     weights = 1 / val.labels.bincount(minlength=len(model.classes)).clamp_min(1)
@@ -41,3 +44,4 @@ def equalise_priors(
         scale, offsets = head()
         model.logit_scale.copy_(scale)
         model.logit_offsets.copy_(offsets)
+        return (scale * scores + offsets).argmax(1)

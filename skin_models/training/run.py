@@ -16,6 +16,7 @@ from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, channels_last
 from skin_models.training.device import choose_device, describe, keep_freed_memory
 from skin_models.training.finishing import finish
 from skin_models.training.loop import Loop
+from skin_models.training.outside import open_outside
 from skin_models.training.priors import equalise_priors
 from skin_models.training.progress import Watcher
 from skin_models.training.starting import load_starting_weights, untrained_model
@@ -50,11 +51,14 @@ def train(
     watcher: Watcher,
     minutes: float | None = None,
     device_name: str = "auto",
+    outside: Sequence[Path] = (),
 ) -> Card:
     """Train into `folder`, resuming from its checkpoint if it has one."""
     device = choose_device(device_name)
     _check_trainable(dataset)
+    elsewhere = [open_outside(path, dataset, watcher) for path in outside]
     state = _resume_or_begin(plan, folder)
+    plan = state.position.plan
     model = untrained_model(plan, dataset.classes)
     if state.tensors:
         watcher.told(f"Resuming after {sum(state.position.stage_seconds) / 60:.1f} minutes.")
@@ -77,8 +81,8 @@ def train(
         raise DatasetError("One of the classes has no readable training image.")
     budget = plan.recipe.minutes if minutes is None else minutes
     Loop(model, training, val, state, folder, budget, watcher).run()
-    equalise_priors(model, training.labels, plan.recipe.stages[-1].class_power, val)
-    return finish(model, dataset, state.position, budget, folder, watcher)
+    answers = equalise_priors(model, training.labels, plan.recipe.stages[-1], val).numpy()
+    return finish(model, answers, dataset, elsewhere, state.position, budget, folder, watcher)
 
 
 def _check_trainable(dataset: Dataset) -> None:
@@ -93,13 +97,12 @@ def _check_trainable(dataset: Dataset) -> None:
 def _resume_or_begin(plan: Plan, folder: Path) -> RunState:
     if (folder / CHECKPOINT_FILE).exists():
         state = RunState.load(folder)
-        # Through JSON, as the checkpoint's plan has been, so that tuples compare equal to lists.
-        asked = Plan.model_validate_json(plan.model_dump_json())
-        if changed := [
-            name for name, value in asked if getattr(state.position.plan, name) != value
-        ]:
-            what = changed[0].removesuffix("_name")
-            raise TrainingError(f"{folder} holds a run with another {what}: choose another folder.")
+        asked = plan.choices()
+        for what, chosen in state.position.plan.choices().items():
+            if chosen != asked[what]:
+                raise TrainingError(
+                    f"{folder} holds a run with another {what}: choose another folder."
+                )
         return state
     if (folder / WEIGHTS_FILE).exists() or (folder / CARD_FILE).exists():
         raise TrainingError(f"{folder} already holds a trained model: choose another folder.")

@@ -16,13 +16,24 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 class Plan(BaseModel, frozen=True):
-    """What a run was asked to do. A checkpoint resumes only under the same plan."""
+    """What a run was asked to do."""
 
     model: str
     recipe_name: str
     recipe: Recipe
     seed: int
     dataset: str  # its fingerprint
+
+    def choices(self) -> dict[str, object]:
+        """What must match for a checkpoint to resume. It then follows its own copy of the recipe,
+        which may come from an earlier release."""
+        return {
+            "model": self.model,
+            "recipe": self.recipe_name,
+            "start": self.recipe.starting_weights,
+            "seed": self.seed,
+            "dataset": self.dataset,
+        }
 
 
 class Check(BaseModel):
@@ -36,7 +47,7 @@ class Check(BaseModel):
 
 
 class Position(BaseModel):
-    format_version: int = 1
+    format_version: int = 2  # Version 1 lacked only recipe fields that have defaults.
     plan: Plan
     stage: int = 0
     step: int = 0

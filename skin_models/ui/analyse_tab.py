@@ -17,7 +17,7 @@ from skin_models.errors import ImageError, SkinModelsError, WeightsError
 from skin_models.imaging.reading import Pixels, check_file_size
 from skin_models.imaging.wavelets import LEVELS, WAVELETS
 from skin_models.models.registry import MODELS
-from skin_models.models.weights import read_card, shared_trained
+from skin_models.models.weights import read_card, shared_trained, shipped_models
 from skin_models.render.markup import markup
 from skin_models.ui.uploads import MAX_BYTES, take_upload
 
@@ -109,7 +109,7 @@ def warm_up() -> None:
     """Load every model and compile the templates before the first visitor needs them."""
     ramp = np.indices((48, 64, 3), np.uint8).sum(0, dtype=np.uint8)
     _image_parts(ramp)
-    for model in MODELS:
+    for model in shipped_models():
         _model_parts(ramp, model, problem="")
 
 
@@ -135,7 +135,7 @@ def build(destination: str) -> None:
                 elem_id="upload",
                 max_bytes=MAX_BYTES,
             )
-            choices = [(architecture.about.title, id_) for id_, architecture in MODELS.items()]
+            choices = [(MODELS[id_].about.title, id_) for id_ in shipped_models()]
             model = gr.Radio(choices, value=DEFAULT_MODEL, label="Model", elem_id="model")
         with gr.Column(scale=1, min_width=290):
             parts["answer"] = _part("answer", markup("welcome", problem=""), static("answer.js"))

@@ -40,7 +40,7 @@ def test_an_upload_shows_every_view(page, image_file, model_id):
         expect(section).to_be_visible()
         expect(section).to_contain_text(view.reading)
         expect(section.locator(".frame")).to_have_count(len(view.panels))
-    expect(page.locator("svg.chart")).to_be_visible()
+    expect(page.locator("svg.chart").last).to_be_visible()
     expect(page.locator("[data-view=card]")).to_contain_text(MODELS[model_id].about.summary)
     page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
     page.evaluate("scrollTo(0, 0)")

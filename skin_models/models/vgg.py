@@ -1,0 +1,88 @@
+"""DVFNet's VGG19, with the two dense layers that fine-tune it."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from skin_models.imaging.colour import imagenet_standardise, to_grey
+from skin_models.imaging.diffusion import diffuse
+from skin_models.models.base import Features, Network, layers_with_weights
+
+BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
+VGG_FEATURES = 4096
+
+
+class Vgg19(Network):
+    def __init__(self, classes: Sequence[str], colour: bool, diffusion: bool) -> None:
+        super().__init__(classes)
+        self.colour, self.diffusion = colour, diffusion
+        self.blocks = nn.ModuleList(
+            nn.ModuleList(
+                nn.Conv2d(width if index else inputs, width, 3, padding=1) for index in range(depth)
+            )
+            for inputs, width, depth in BLOCKS
+        )
+        self.wide = nn.Linear(512, VGG_FEATURES)
+        self.classifier = nn.Sequential(
+            nn.Dropout(0.2), nn.Linear(VGG_FEATURES, 512), nn.ReLU(), nn.Linear(512, len(classes))
+        )
+
+    def filter(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The images as the pipeline sees them, and the diffusion steps that each took."""
+        images = images if self.colour else to_grey(images)
+        filtered, steps = diffuse(images) if self.diffusion else (images, torch.zeros(len(images)))
+        return filtered.expand(-1, 3, -1, -1), steps
+
+    def preprocess(self, images: Tensor) -> Tensor:
+        return self.filter(images)[0]
+
+    def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
+        """`block 1` to `block 4`, and the fifth as `top`: (N, 512, side/16, side/16)."""
+        x = imagenet_standardise(inputs).contiguous(memory_format=torch.channels_last)
+        features = {}
+        for number, block in enumerate(self.blocks, 1):
+            x = functional.max_pool2d(x, 2) if number > 1 else x
+            for convolution in block.children():
+                x = convolution(x).relu_()
+            features[f"block {number}" if number < len(BLOCKS) else "top"] = x
+        return features
+
+    def embedding(self, features: Features) -> Tensor:
+        return self.wide(features["top"].mean((2, 3))).relu()
+
+    def classify(self, features: Features) -> Tensor:
+        return self.classifier(self.embedding(features))
+
+    def pretrained_layers(self) -> list[nn.Module]:
+        return layers_with_weights(self.blocks)
+
+    @torch.no_grad()
+    def adopt(self, source: Any) -> None:
+        """Take the weights of timm's VGG19, or of its VGG16 with the extra layers as identities.
+
+        An identity after a ReLU changes nothing, so the convolutions keep VGG16's function.
+        """
+        given: list[list[nn.Conv2d]] = [[]]
+        for layer in source.features:
+            if isinstance(layer, nn.Conv2d):
+                given[-1].append(layer)
+            elif isinstance(layer, nn.MaxPool2d):
+                given.append([])
+            elif not isinstance(layer, nn.ReLU):
+                raise ValueError(f"VGG19 has no place for {layer}")
+        for block, layers in zip(self.blocks, given[:-1], strict=True):
+            for own, layer in zip(
+                layers_with_weights(block), chain(layers, [None] * 4), strict=False
+            ):
+                if layer is None:
+                    nn.init.dirac_(own.get_parameter("weight"))
+                    nn.init.zeros_(own.get_parameter("bias"))
+                else:
+                    own.load_state_dict(layer.state_dict())
+        # Summed over its 7 × 7 positions, the first dense layer reads a pooled map.
+        self.wide.weight.copy_(source.pre_logits.fc1.weight.sum((2, 3)))
+        self.wide.bias.copy_(source.pre_logits.fc1.bias)
