@@ -1,4 +1,5 @@
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -6,8 +7,12 @@ import pytest
 from hypothesis import settings
 
 from skin_models import cli
+from skin_models.data.datasets import open_dataset
 from skin_models.models.weights import shipped_models
+from skin_models.training.progress import Watcher
+from skin_models.training.run import train
 from tests.drawing import BLUE, RED, class_folders, lesion, save
+from tests.plans import short_plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -28,6 +33,21 @@ def image_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def two_colours(tmp_path_factory):
     return class_folders(tmp_path_factory.mktemp("colours"), {"red": RED, "blue": BLUE}, count=20)
+
+
+@pytest.fixture(scope="session")
+def small_run(two_colours, tmp_path_factory):
+    """Gives the folder of a model's `full` recipe, run once from random weights at a small side."""
+
+    @cache
+    def run(model):
+        dataset, folder = open_dataset(two_colours), tmp_path_factory.mktemp(model)
+        plan = short_plan(dataset, model, epochs=4, teacher_side=64)
+        recipe = plan.recipe.model_copy(update={"options": {"side": 96}})
+        train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
+        return folder
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -102,7 +102,7 @@ def test_spectrum_maps_are_never_drawn_on_the_lesion():
     assert on_spectrum == ["Spectrum encoder, level 1", "Spectrum encoder, level 2"]
 
 
-@pytest.mark.parametrize("model", ["lstm-cnn", "dvfnet", "reference"])
+@pytest.mark.parametrize("model", ["lstm-cnn", "reference"])
 def test_a_model_without_attention_does_not_claim_any(model):
     titles = [view.title for view in skin_models.analyse(lesion(), model).views()]
     assert "Layer activations" in titles

@@ -111,7 +111,7 @@ def test_the_classifier_has_the_papers_size():
     assert size == pytest.approx(1_126_439, rel=0.01)
 
 
-def test_the_shipped_selection_draws_on_both_branches():
-    selected = skin_models.load("dvfnet").selected
+def test_the_selection_draws_on_both_branches(small_run):
+    selected = skin_models.load(small_run("dvfnet")).selected
     assert len(selected.unique()) == 1186
-    assert 0 < (selected < 4096).sum() < 1186
+    assert (selected >= 4096).sum() == 128

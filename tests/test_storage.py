@@ -17,7 +17,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.run import train
 from skin_models.training.state import RunState
 from tests.drawing import lesion
-from tests.test_training import short_plan
+from tests.plans import short_plan
 
 VERSION_1 = Path(__file__).with_name("version_1_run")
 MEBIBYTE = 2**20

@@ -9,7 +9,7 @@ from skin_models.data.datasets import open_dataset
 from skin_models.errors import TrainingError
 from skin_models.files import write_atomically
 from skin_models.models.dual_auto_elm import DualAutoElm
-from skin_models.models.recipe import RANDOM, Descent, Fit
+from skin_models.models.recipe import Descent, Fit
 from skin_models.models.registry import MODELS
 from skin_models.models.weights import shipped_models
 from skin_models.training import loop
@@ -20,6 +20,7 @@ from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import RunState
 from tests.drawing import BLUE, RED, lesion
+from tests.plans import short_plan
 
 
 @pytest.fixture
@@ -30,13 +31,6 @@ def eager_checkpoints(monkeypatch):
 @pytest.fixture(scope="module")
 def dataset(two_colours):
     return open_dataset(two_colours)
-
-
-def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **changes):
-    plan = make_plan(dataset, model, recipe, seed, start)
-    changes |= {"epochs": epochs, "batch": 8}
-    stages = tuple(stage.model_copy(update=changes) for stage in plan.recipe.stages)
-    return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"stages": stages})})
 
 
 class StopHalfWay(Watcher):

@@ -11,6 +11,7 @@ Cost = Callable[[Tensor], float]  # of a (features,) boolean mask
 
 FIRST_MODALITY, POWER_EXPONENT, SWITCH_PROBABILITY = 0.01, 0.1, 0.8
 FEATURE_CHARGE = 0.05  # the cost of keeping every feature, beside an error from 0 to 1
+LEAST_SHARE = 0.25  # On a small held-out set, a handful of features could win by luck.
 RIDGE = 1.0
 
 
@@ -53,7 +54,7 @@ def held_out_cost(train: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor])
     weights /= weights.sum()
 
     def cost(kept: Tensor) -> float:
-        if not kept.any():
+        if kept.float().mean() < LEAST_SHARE:
             return 1 + FEATURE_CHARGE
         chosen = kept.nonzero()[:, 0]
         factor = torch.linalg.cholesky(gram.index_select(0, chosen).index_select(1, chosen))

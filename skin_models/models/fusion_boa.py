@@ -249,7 +249,8 @@ class FusionBoa(SkinModel):
         found = [
             "timm has no ImageNet weights for ShuffleNet v1, so it never starts from them.",
             "The paper gives no cost for the search. Ours is a ridge classifier's balanced error "
-            "on val plus 0.05 times the share of features kept, so val scores flatter a little.",
+            "on val plus 0.05 times the share of features kept (a quarter at least), so val scores "
+            "flatter a little.",
             "The search's constants are Arora and Singh's, and each feature draws its own random "
             f"step. It kept {self.kept.sum():,} features; the paper keeps 943.",
             f"The {NAMES[self.classifiers.chosen].lower()} answers, as the best on val of the "

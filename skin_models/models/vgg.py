@@ -26,6 +26,9 @@ class Vgg19(Network):
             )
             for inputs, width, depth in BLOCKS
         )
+        for layer in self.pretrained_layers():
+            # With torch's default, a signal fades away over sixteen unnormalised layers.
+            nn.init.kaiming_normal_(layer.get_parameter("weight"))
         self.wide = nn.Linear(512, VGG_FEATURES)
         self.classifier = nn.Sequential(
             nn.Dropout(0.2), nn.Linear(VGG_FEATURES, 512), nn.ReLU(), nn.Linear(512, len(classes))

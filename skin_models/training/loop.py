@@ -157,11 +157,10 @@ class Loop:
         model.load_state_dict(tensors.get("best") or average.state_dict())
 
     def _notes(self, stage: Descent) -> dict[str, Tensor]:
-        key, position = f"{NOTES}{stage.notes_from}", self.state.position
+        """Taken off the stage's clock, which would otherwise run past the warm-up."""
+        key = f"{NOTES}{stage.notes_from}"
         if key not in self.state.tensors:
-            began = time.monotonic()
             self.state.tensors[key] = take_notes(stage, self.train, self.watcher)
-            position.stage_seconds[position.stage] += time.monotonic() - began
         return self.state.tensors[key]
 
     @torch.no_grad()

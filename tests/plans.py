@@ -1,0 +1,9 @@
+from skin_models.models.recipe import RANDOM
+from skin_models.training.run import make_plan
+
+
+def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **changes):
+    plan = make_plan(dataset, model, recipe, seed, start)
+    changes |= {"epochs": epochs, "batch": 8}
+    stages = tuple(stage.model_copy(update=changes) for stage in plan.recipe.stages)
+    return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"stages": stages})})
