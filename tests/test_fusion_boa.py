@@ -3,11 +3,13 @@ import pytest
 import torch
 
 import skin_models
+from skin_models.analysis.result import Analysis
 from skin_models.models import ten_classifiers
 from skin_models.models.backbones import ShuffleNet, ShuffleUnit, Xception, shuffle_channels
 from skin_models.models.butterflies import FEATURE_CHARGE, butterfly_search, held_out_cost
 from skin_models.models.ten_classifiers import NAMES, NETWORKS, TenClassifiers
-from tests.drawing import BLUE, RED, lesion
+from skin_models.models.weights import load_trained
+from tests.drawing import RED, lesion
 
 INFORMATIVE, FEATURES = 12, 60
 
@@ -100,10 +102,16 @@ def test_dropped_features_have_no_say(run):
 
 
 def test_the_map_for_both_backbones_is_the_answers_grad_cam(run):
-    analyses = (skin_models.analyse(lesion(48, 64, colour=c), run) for c in (RED, BLUE))
-    analysis = next(analysis for analysis in analyses if analysis.grad_cam().any())
+    # A classifier for which every feature speaks for the first class, so that no map is empty.
+    trained = load_trained(run)
+    trained.model.classifiers.val_scores[0] = 2
+    hidden, output = trained.model.classifiers.networks[0].requires_grad_(False)
+    hidden.weight.fill_(1e-6)
+    hidden.bias.fill_(100)
+    output.weight.copy_(torch.tensor([[1.0], [-1.0]]))
+    analysis = Analysis(lesion(48, 64, colour=RED), trained)
     xception, shufflenet, both = (panel.values for panel in analysis.own_views()[0].panels)
     main = analysis.grad_cam_view().panels[0].values
     np.testing.assert_allclose(both / both.max(), main, atol=1e-4)
     assert (both <= xception + shufflenet + 1e-6).all()
-    assert not np.allclose(xception, shufflenet)
+    assert not np.allclose(xception / xception.max(), shufflenet / shufflenet.max())

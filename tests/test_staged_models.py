@@ -50,6 +50,7 @@ def test_explain_draws_every_view(small_run, model, image_file, tmp_path, comman
 def test_quick_goes_on_from_such_weights_to_other_classes(small_run, model, tmp_path, monkeypatch):
     shutil.copytree(small_run(model), tmp_path / "weights" / model)
     monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path / "weights")
+    monkeypatch.setattr(weights, "WITHOUT_WEIGHTS", ())
     colours = {"cherry": RED, "navy": BLUE, "lemon": (250, 250, 40)}
     dataset = open_dataset(class_folders(tmp_path / "data", colours))
     plan = short_plan(dataset, model, "quick", epochs=8, start=None)

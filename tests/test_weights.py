@@ -56,10 +56,8 @@ def test_bad_weights_get_one_sentence_and_no_answer(tmp_path, image_file, comman
     assert "\n" not in result.err
 
 
-def test_a_model_that_comes_without_weights_says_how_to_get_them(tmp_path, monkeypatch):
-    shutil.copytree(SHIPPED_FOLDER / "lstm-cnn", tmp_path / "lstm-cnn")
-    monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path)
-    assert weights.shipped_models() == ["lstm-cnn"]
+def test_a_model_that_comes_without_weights_says_how_to_get_them():
+    assert {path.name for path in SHIPPED_FOLDER.glob("[!.]*/")} == set(weights.shipped_models())
     with pytest.raises(skin_models.WeightsError, match="No weights come with dvfnet: train it"):
         skin_models.load("dvfnet")
 

@@ -22,6 +22,7 @@ WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries weights/ inside the package; a checkout has it alongside.
 SHIPPED_FOLDER = (_PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent) / "weights"
+WITHOUT_WEIGHTS = ("fusion-boa", "dvfnet")  # These can only be trained.
 
 ModelSource = str | os.PathLike[str]
 _loading = threading.Lock()
@@ -34,14 +35,13 @@ class Trained:
 
 
 def shipped_models() -> list[str]:
-    """The ids of the models that come with weights. The others can only be trained."""
-    return [model for model in MODELS if (SHIPPED_FOLDER / model).is_dir()]
+    return [model for model in MODELS if model not in WITHOUT_WEIGHTS]
 
 
 def locate(source: ModelSource) -> Path:
     """The folder of a shipped model's id, or of a training run."""
     if isinstance(source, str) and source in MODELS:
-        if source not in shipped_models():
+        if source in WITHOUT_WEIGHTS:
             raise WeightsError(
                 f"No weights come with {source}: train it with the recipe “full”, and give that "
                 "run's folder as the model."
