@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from torch.nn import functional
 from skin_models.imaging.colour import imagenet_standardise, to_grey
 from skin_models.imaging.diffusion import diffuse
 from skin_models.models.base import Features, Network, layers_with_weights
+from skin_models.models.winograd import convolve
 
 BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
 VGG_FEATURES = 4096
@@ -49,8 +50,8 @@ class Vgg19(Network):
         features = {}
         for number, block in enumerate(self.blocks, 1):
             x = functional.max_pool2d(x, 2) if number > 1 else x
-            for convolution in block.children():
-                x = convolution(x).relu_()
+            for layer in block.children():
+                x = convolve(cast(nn.Conv2d, layer), x).relu_()
             features[f"block {number}" if number < len(BLOCKS) else "top"] = x
         return features
 
