@@ -62,11 +62,14 @@ def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path
         assert [view.key for view in views] == [view.key for view in shipped]
 
 
-@pytest.mark.parametrize("model", ["lstm-cnn", "dual-auto-elm"])
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [("lstm-cnn", {}), ("lstm-cnn", {"optimiser": "shampoo"}), ("dual-auto-elm", {})],
+)
 @pytest.mark.usefixtures("eager_checkpoints")
-def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model):
+def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model, changes):
     def run(folder, seed=0, watcher=None):
-        plan = short_plan(dataset, model, epochs=2, seed=seed)
+        plan = short_plan(dataset, model, epochs=2, seed=seed, **changes)
         return train(
             dataset, plan, tmp_path / folder, watcher or Watcher(), device_name="cpu"
         ).sha256

@@ -26,7 +26,7 @@ class Descent(Sampling, frozen=True):
 
     kind: Literal["descent"] = "descent"
     part: str = ""  # the attribute that holds the network to train; by default the whole model
-    optimiser: Literal["adamw", "rmsprop"] = "adamw"
+    optimiser: Literal["adamw", "rmsprop", "shampoo"] = "adamw"
     learning_rate: float
     warm_up: float = 0.04
     cosine: bool = True

@@ -19,9 +19,11 @@ def recipe_departures(recipe: Recipe, model: SkinModel) -> list[str]:
     if recipe.stages == paper.stages:
         found.append("Epochs and learning rates that the paper does not state are our choices.")
     else:
+        method = "Shampoo" if any(stage.optimiser == "shampoo" for stage in descents) else "AdamW"
         found.append(
-            "Training does not follow the paper's settings: it uses AdamW with a cosine schedule, "
-            "cross-entropy, stronger augmentation, rebalanced classes and averaged weights."
+            f"Training does not follow the paper's settings: it uses {method} with a cosine "
+            "schedule, cross-entropy, stronger augmentation, rebalanced classes and averaged "
+            "weights."
         )
     if classifies(recipe) and not classifies(paper):
         found.append("The encoders learn from a classification loss beside the paper's own loss.")

@@ -1,7 +1,9 @@
 """The parts of one descent step: the loss, the schedule, the optimiser and the running average."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,13 @@ from torch import Tensor, nn
 from skin_models.models.base import Features, Network
 from skin_models.models.recipe import Descent
 from skin_models.training.device import training_precision
+from skin_models.training.shampoo import Shampoo, whitened_groups
+
+METHODS: dict[str, Callable[[list[dict[str, Any]]], torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "rmsprop": partial(torch.optim.RMSprop, alpha=0.9),
+    "shampoo": Shampoo,
+}
 
 
 def stage_loss(model: Network, features: Features, targets: Tensor, stage: Descent) -> Tensor:
@@ -31,7 +40,7 @@ def _is_depthwise(layer: nn.Conv2d) -> bool:
 
 
 class Optimiser:
-    """AdamW or RMSprop over the layers that a stage trains, with loss scaling for float16."""
+    """A stage's optimiser over the layers that it trains, with loss scaling for float16."""
 
     def __init__(self, model: Network, stage: Descent, extra: Iterable[nn.Parameter]) -> None:
         self.model, self.stage = model, stage
@@ -51,19 +60,17 @@ class Optimiser:
         }
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.parameters += extra
+        whitened = whitened_groups(model)
         groups = [
             {
                 "params": [parameter],
                 "peak": stage.learning_rate * share.get(parameter, 1),
                 "weight_decay": stage.weight_decay * (parameter.ndim > 1),
+                "channel_groups": whitened.get(parameter),
             }
             for parameter in self.parameters
         ]
-        self.method = (
-            torch.optim.AdamW(groups, fused=True)
-            if stage.optimiser == "adamw"
-            else torch.optim.RMSprop(groups, alpha=0.9)
-        )
+        self.method = METHODS[stage.optimiser](groups)
         scaled = training_precision(model) == torch.float16
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=scaled)
 
@@ -95,8 +102,9 @@ class Optimiser:
             index, name = key.split(".")
             parameter = self.parameters[int(index)]
             # The fused step assumes that a moment is laid out in memory as its parameter is.
-            laid_out = tensor if name == "step" else torch.empty_like(parameter).copy_(tensor)
-            state.setdefault(int(index), {})[name] = laid_out
+            if tensor.shape == parameter.shape:
+                tensor = torch.empty_like(parameter).copy_(tensor)
+            state.setdefault(int(index), {})[name] = tensor
         self.method.load_state_dict(self.method.state_dict() | {"state": state})
 
 
