@@ -38,6 +38,16 @@ def test_int8_keeps_each_channel_to_half_a_step_of_its_own_scale():
     assert torch.equal(restored["bias"], layer.bias)
 
 
+def test_int8_spares_what_an_identity_layer_has_learned():
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(256, 256, 3)
+    learned = 0.002 * torch.randn_like(layer.weight)
+    identity = torch.nn.init.dirac_(torch.empty_like(learned))
+    layer.weight.data = identity + learned
+    restored = deserialise(serialise(layer, int8=True))["weight"]
+    assert (restored - identity - learned).norm() < 0.01 * learned.norm()
+
+
 @pytest.mark.parametrize(("least", "kind"), [(0, torch.int8), (1.1, torch.float16)])
 def test_int8_is_kept_only_if_it_leaves_the_answers(
     two_colours, tmp_path, monkeypatch, least, kind
