@@ -37,20 +37,23 @@ _QUARTER_TURNS = UNCHANGED.model_copy(
 _PAPER_PASS = 5.25
 
 
-def _distil(part: str, epochs: int, learning_rate: float, time_share: float) -> Descent:
+def _distil(
+    part: str, learning_rate: float, side_scales: tuple[float, ...], time_share: float
+) -> Descent:
     return Descent(
         name=part,
         part=part.lower(),
-        epochs=epochs,
+        epochs=100,
         time_share=time_share,
         batch=48,
-        class_power=0.35,
+        class_power=0.4,
         augmentation=_MODERATE,
+        optimiser="shampoo",
         learning_rate=learning_rate,
-        side_scales=(0.6, 0.6, 0.6, 0.8, 0.8, 1),
+        side_scales=side_scales,
         notes_from="reference",
-        teacher_side=192,
-        averaging=0.03,
+        teacher_share=0.6,
+        averaging=0.04,
     )
 
 
@@ -102,14 +105,14 @@ class FusionBoa(SkinModel):
         ),
         "full": Recipe(
             starting_weights=RANDOM,
-            options={},
+            options={"side": 136},  # small, but still a 5 × 5 map in both backbones
             stages=(
-                _distil("Xception", 100, 1.5e-3, time_share=0.75),
-                _distil("ShuffleNet", 200, 4e-3, time_share=1.25),
+                _distil("ShuffleNet", 8e-3, (0.7, 0.7, 0.7, 0.94, 1), time_share=1.4),
+                _distil("Xception", 3e-3, (0.49, 0.49, 0.72, 1), time_share=0.5),
                 Fit(
                     name=SEARCH,
                     epochs=1,
-                    time_share=0.1,
+                    time_share=0.2,
                     class_power=0,
                     augmentation=_MODERATE,
                     halved=True,

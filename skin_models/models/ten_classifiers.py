@@ -15,7 +15,7 @@ NETWORKS = {
     "Trilayered neural network": (10, 10, 10),
 }
 NAMES = (*NETWORKS, "Quadratic SVM", "Cubic SVM", "Nearest neighbour", "Bagged trees", "Fine tree")
-L2 = 3.0
+L2 = 15.0
 
 
 def estimators(seed: int) -> dict[str, Any]:

@@ -22,7 +22,7 @@ WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries weights/ inside the package; a checkout has it alongside.
 SHIPPED_FOLDER = (_PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent) / "weights"
-WITHOUT_WEIGHTS = ("fusion-boa", "dvfnet")  # These can only be trained.
+WITHOUT_WEIGHTS = ("dvfnet",)  # These can only be trained.
 
 ModelSource = str | os.PathLike[str]
 _loading = threading.Lock()
