@@ -21,7 +21,7 @@ from skin_models.models.views import Panel, View, activation_view, to_map
 WIDTHS = (VGG_FEATURES, HOG_FEATURES)
 SELECTED = 1186
 SELECTION = "selection and classifier"
-LAYERS_BEFORE_BLOCK_4 = 8
+LAYERS_BEFORE_BLOCK_2, LAYERS_BEFORE_BLOCK_3 = 2, 4
 
 
 class DvfOptions(Options, frozen=True):
@@ -36,6 +36,26 @@ class DvfOptions(Options, frozen=True):
 
 
 _MODERATE = Augmentation(zoom=(0.87, 1.45), light=0.17, tint=0.04, sharpen=1, vignette=0.07)
+
+
+def _distil(
+    name: str, learning_rate: float, frozen_layers: int, sides: tuple[float, ...], time_share: float
+) -> Descent:
+    return Descent(
+        name=name,
+        part="vgg",
+        epochs=30,
+        time_share=time_share,
+        augmentation=_MODERATE,
+        optimiser="shampoo",
+        learning_rate=learning_rate,
+        frozen_layers=frozen_layers,
+        first_layer_rate=0.5,
+        side_scales=sides,
+        notes_from="reference",
+        teacher_share=0.6,
+        averaging=0.1,
+    )
 
 
 class DvfNet(SkinModel):
@@ -70,25 +90,10 @@ class DvfNet(SkinModel):
             starting_weights="vgg16.tv_in1k",
             options={},
             stages=(
-                Descent(
-                    name="VGG19",
-                    part="vgg",
-                    epochs=40,
-                    batch=24,
-                    class_power=0.35,
-                    augmentation=_MODERATE,
-                    learning_rate=2e-4,
-                    frozen_layers=LAYERS_BEFORE_BLOCK_4,
-                    first_layer_rate=0.4,
-                    side_scales=(0.75, 0.875, 1),
-                    notes_from="reference",
-                    teachers=("lstm-cnn", "dual-auto-elm"),
-                    teacher_side=192,
-                    teacher_share=0.35,
-                    averaging=0.12,
-                ),
+                _distil("VGG19 on small images", 4e-4, LAYERS_BEFORE_BLOCK_2, (0.5, 0.5, 0.75), 1),
+                _distil("VGG19", 2.5e-4, LAYERS_BEFORE_BLOCK_3, (0.75, 0.75, 1), 0.75),
                 Fit(
-                    name=SELECTION, epochs=0.7, time_share=0.1, augmentation=_MODERATE, halved=True
+                    name=SELECTION, epochs=0.5, time_share=0.1, augmentation=_MODERATE, halved=True
                 ),
             ),
         ),
