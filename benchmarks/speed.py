@@ -25,8 +25,7 @@ from torchvision import transforms
 
 import skin_models
 from skin_models.data.folders import images_among
-from skin_models.models.registry import MODELS
-from skin_models.models.weights import shipped_models
+from skin_models.models.registry import ON_OFFER
 
 COMMAND = (sys.executable, "-m", "skin_models")
 # Resolves with the milliseconds from choosing a file to the frame after every picture is decoded.
@@ -74,9 +73,9 @@ def peers() -> dict[str, Job]:
 
 def time_python(images: Sequence[Path]) -> None:
     def ours(model: str, image: Path) -> object:
-        return skin_models.analyse(image, model).grad_cam()
+        return skin_models.analyse(image, model, force=True).grad_cam()  # The gate still runs.
 
-    jobs = peers() | {model: partial(ours, model) for model in shipped_models()}
+    jobs = peers() | {model: partial(ours, model) for model in ON_OFFER}
     # Interleaved, so that a busy moment slows every contender alike. The first round warms up.
     rounds = [[milliseconds(job, image) for job in jobs.values()] for image in (images[0], *images)]
     for name, times in zip(jobs, zip(*rounds[1:], strict=True), strict=True):
@@ -113,8 +112,8 @@ def time_page(images: Sequence[Path]) -> None:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
                 page = browser.new_page(viewport={"width": 1366, "height": 768})
                 page.goto(address)
-                for model in shipped_models():
-                    page.get_by_label(MODELS[model].about.title, exact=True).check()
+                for model in ON_OFFER:
+                    page.get_by_label(ON_OFFER[model].about.title, exact=True).check()
                     times = [upload(page, image) for image in (images[0], *images)]
                     report(f"Page, upload to every view: {model}", times[1:])
         finally:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skin_models.defaults import DEFAULT_MODEL
-from skin_models.errors import SkinModelsError
+from skin_models.errors import NotDermoscopyError, SkinModelsError
 
 if TYPE_CHECKING:
     from skin_models.data.datasets import Dataset
@@ -25,6 +25,10 @@ DatasetFolder = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder per class, or images with a label CSV.")
 ]
 Model = Annotated[str, typer.Option(help="A model's id, or the folder of a training run.")]
+Force = Annotated[bool, typer.Option("--force", help="Classify even what is not dermoscopy.")]
+CaseMix = Annotated[
+    str, typer.Option(help="How common the classes are: equal, ham10000, or MEL=5,NV=80,…")
+]
 
 
 class RecipeName(StrEnum):
@@ -57,21 +61,26 @@ def predict(
     paths: Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")],
     model: Model = DEFAULT_MODEL,
     out: Annotated[Path | None, typer.Option(help="A CSV file; by default it is printed.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Classify every readable image.")] = False,
+    force: Force = False,
+    case_mix: CaseMix = "equal",
 ) -> None:
     """Write a row of probabilities for each image. Exits with 1 if a file was unreadable."""
-    from skin_models.analysis.prediction import predict_files
+    from skin_models.analysis.case_mix import prevalences
+    from skin_models.analysis.prediction import answer_files
     from skin_models.data.folders import images_among
     from skin_models.models.weights import shared_trained
     from skin_models.render.spreadsheet import write_predictions
-    from skin_models.render.wording import cautions
+    from skin_models.render.wording import cautions, differential_record
 
     if out and out.is_file() and out.suffix.lower() != ".csv":
         raise SkinModelsError(f"{out} exists and is not a .csv file, so it is not overwritten.")
-    network, images = shared_trained(model).model, images_among(paths)
-    answers = zip(images, predict_files(network, images), strict=True)
-    problems = write_predictions(out, network.classes, answers)
-    typer.echo("\n".join([*cautions(network.classes), *problems]), err=True)
+    trained, images = shared_trained(model), images_among(paths)
+    card = trained.card
+    prevalences(case_mix, card.classes)  # A mistake in it must not cost the file at `out`.
+    answers = zip(images, answer_files(trained, images, force, case_mix), strict=True)
+    problems = write_predictions(out, card.classes, answers)
+    remarks = [*cautions(card.classes, case_mix), differential_record(card), *problems]
+    typer.echo("\n".join(remarks), err=True)
     raise typer.Exit(1 if problems else 0)
 
 
@@ -80,14 +89,29 @@ def explain(
     image: Path,
     out: Annotated[Path, typer.Option(help="The folder for the pictures.")],
     model: Model = DEFAULT_MODEL,
+    force: Force = False,
+    case_mix: CaseMix = "equal",
+    width_mm: Annotated[
+        float | None, typer.Option(help="The width of the skin shown, for sizes in millimetres.")
+    ] = None,
+    deletion: Annotated[bool, typer.Option("--deletion", help="Add the deletion curve.")] = False,
 ) -> None:
     """Save every view of one image as a PNG."""
     from skin_models import analyse
-    from skin_models.render.figures import save_figures
+    from skin_models.analysis.transforms import image_views
+    from skin_models.imaging.reading import read_image
+    from skin_models.render.figures import save_figures, standalone_views
     from skin_models.render.wording import answer_as_text
 
-    analysis = analyse(image, model)
-    saved = save_figures(analysis, out)
+    pixels = read_image(image)
+    try:
+        analysis = analyse(pixels, model, force=force, case_mix=case_mix)
+    except NotDermoscopyError as refusal:
+        save_figures(image_views(pixels), pixels, out)
+        typer.echo(f"{refusal} --force classifies it. Its wavelets and spectrum are in {out}.")
+        return
+    views = standalone_views(analysis, width_mm)
+    saved = save_figures([*views, analysis.deletion_view()] if deletion else views, pixels, out)
     typer.echo(f"{answer_as_text(analysis)}\n\nSaved {len(saved)} pictures in {out}.")
 
 
@@ -106,7 +130,7 @@ def data(dataset: DatasetFolder) -> None:
 @app.command()
 def train(
     dataset: DatasetFolder,
-    model: Annotated[str, typer.Option(help="A model's id.")],
+    model: Annotated[str, typer.Option(help="A model's id, gate or outline.")],
     out: Annotated[Path, typer.Option(help="The run's folder. A run that is there resumes.")],
     recipe: RecipeName = RecipeName.quick,
     minutes: Annotated[
@@ -126,18 +150,28 @@ def train(
     ] = None,
 ) -> None:
     """Train a model, and write its weights and its card."""
-    from skin_models.render.terminal import print_scores, progress_bars
-    from skin_models.training import evaluation, run
+    from skin_models.models.card import HelperCard
+    from skin_models.render.terminal import print_helper_scores, print_scores, progress_bars
+    from skin_models.training import companions, evaluation, run
 
     opened = _open_and_report(dataset, extra or [])
     _warn_without_lesion_ids(opened)
-    plan = run.make_plan(opened, model, recipe.value, seed, starting_weights)
     try:
         with progress_bars() as watcher:
-            card = run.train(opened, plan, out, watcher, minutes, device, outside or [])
+            if model in companions.NAMES:
+                how = companions.Settings(minutes, device, seed, starting_weights, outside or [])
+                card = companions.train(model, opened, dataset, out, watcher, how)
+            else:
+                plan = run.make_plan(opened, model, recipe.value, seed, starting_weights)
+                card = run.train(opened, plan, out, watcher, minutes, device, outside or [])
     except KeyboardInterrupt:
-        typer.echo("Stopped. The same command resumes from the last checkpoint.", err=True)
+        resumes = " The same command resumes from the last checkpoint."
+        typer.echo("Stopped." + resumes * (model not in companions.NAMES), err=True)
         raise typer.Exit(130) from None
+    if isinstance(card, HelperCard):
+        print_helper_scores(card)
+        typer.echo(f"Saved in {out}. Put that folder in place of weights/{model} to use it.")
+        return
     print_scores("Val", card.scores["val"])
     _warn_of_overlap(evaluation.trained_on(card, opened, opened.split("val")))
     typer.echo(f"Saved in {out}. Give that folder as --model to use it.")
@@ -157,7 +191,7 @@ def evaluate(
     if not cases:
         raise SkinModelsError(f"{dataset} has no {split.value} images: try --split all.")
     with progress_bars() as watcher:
-        scores = evaluation.evaluate(trained.model, cases, watcher).scores()
+        scores = evaluation.evaluate(trained.model, cases, watcher).scores(trained.card.calibration)
         left_out, melanoma = scores.images < len(cases), None
         if left_out and "MEL" in trained.model.classes and outside.can_measure_melanoma(cases):
             melanoma = outside.melanoma_score(trained.model, opened.name, cases, watcher)

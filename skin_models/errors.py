@@ -9,6 +9,10 @@ class ImageError(SkinModelsError):
     """A file or array cannot be used as an image."""
 
 
+class NotDermoscopyError(ImageError):
+    """An image is readable, but does not look like dermoscopy."""
+
+
 class WeightsError(SkinModelsError):
     """A model is unknown, or its files are missing, damaged or mismatched."""
 

@@ -8,20 +8,34 @@ from hypothesis import settings
 
 from skin_models import cli
 from skin_models.data.datasets import open_dataset
-from skin_models.models.weights import shipped_models
+from skin_models.models.helpers import Gate
+from skin_models.models.registry import MODELS, ON_OFFER
 from skin_models.training.progress import Watcher
 from skin_models.training.run import train
 from tests.drawing import BLUE, RED, class_folders, lesion, save
+from tests.lenient_gate import lenient_looks, strict_looks
 from tests.plans import short_plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
+Gate.looks = lenient_looks
 
 
-@pytest.fixture(params=shipped_models())
+@pytest.fixture
+def strict_gate(monkeypatch):
+    monkeypatch.setattr(Gate, "looks", strict_looks)
+
+
+@pytest.fixture(params=MODELS)
 def model_id(request):
+    return request.param
+
+
+@pytest.fixture(params=ON_OFFER)
+def any_model(request):
+    """The consensus too."""
     return request.param
 
 

@@ -8,6 +8,7 @@ from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 
 import skin_models
 from skin_models.analysis.result import Analysis
+from skin_models.analysis.specimen import Specimen
 from skin_models.imaging.colour import to_batch
 from skin_models.imaging.framing import to_square
 from skin_models.models.weights import load_trained
@@ -58,7 +59,7 @@ def test_the_heat_lies_on_the_lesion_at_any_aspect_ratio(shape, centre):
     trained = load_trained("wave-efficientnet")
     trained.model.trunk = darkness
     trained.model.classifier.weight.data.fill_(0.01)
-    heat = Analysis(lesion(*shape, centre), trained).grad_cam()
+    heat = Analysis(Specimen(lesion(*shape, centre)), trained).grad_cam()
     assert heat.shape == shape
     middle = [np.average(axis, weights=heat) for axis in np.indices(shape)]
     np.testing.assert_allclose(middle, np.multiply(centre, shape), atol=4)
@@ -77,7 +78,7 @@ def test_what_the_model_did_not_see_has_no_heat_and_is_hatched():
 def test_an_empty_map_is_reported_and_not_coloured():
     trained = load_trained("wave-efficientnet")
     trained.model.classifier.weight.data[0] = 0
-    analysis = Analysis(lesion(), trained)
+    analysis = Analysis(Specimen(lesion()), trained)
     assert not analysis.grad_cam("MEL").any()
     picture = draw(analysis.grad_cam_view().panels[analysis.ranking.index("MEL")], analysis.image)
     assert (picture.empty, picture.heat) == (True, None)
@@ -86,8 +87,8 @@ def test_an_empty_map_is_reported_and_not_coloured():
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("shade", [0, 128, 255])
-def test_flat_images_give_finite_views_with_no_invented_detail(model_id, shade):
-    analysis = skin_models.analyse(np.full((32, 47, 3), shade, np.uint8), model_id)
+def test_flat_images_give_finite_views_with_no_invented_detail(any_model, shade):
+    analysis = skin_models.analyse(np.full((32, 47, 3), shade, np.uint8), any_model, force=True)
     views = analysis.views("db4")
     assert sum(analysis.probabilities.values()) == pytest.approx(1)
     assert all(np.isfinite(panel.values).all() for view in views for panel in view.panels)
@@ -102,7 +103,7 @@ def test_spectrum_maps_are_never_drawn_on_the_lesion():
     assert on_spectrum == ["Spectrum encoder, level 1", "Spectrum encoder, level 2"]
 
 
-@pytest.mark.parametrize("model", ["lstm-cnn", "reference"])
+@pytest.mark.parametrize("model", ["fusion-boa", "lstm-cnn", "dvfnet", "reference"])
 def test_a_model_without_attention_does_not_claim_any(model):
     titles = [view.title for view in skin_models.analyse(lesion(), model).views()]
     assert "Layer activations" in titles

@@ -6,6 +6,7 @@ from PIL import Image
 
 import skin_models
 from skin_models.data.diagnoses import FULL_NAMES
+from skin_models.render.spreadsheet import WEIGHING
 from tests.drawing import BLUE, RED, class_folders, lesion, save
 
 
@@ -17,7 +18,7 @@ def test_predict_writes_a_row_each_and_survives_a_bad_file(tmp_path, image_file,
     result = command("predict", folder, image_file, "--out", tmp_path / "out.csv")
     broken, formula, good = csv.DictReader((tmp_path / "out.csv").read_text("utf-8").splitlines())
     assert result.status == 1
-    assert list(good) == ["image", *FULL_NAMES, "top", "status", "message", "path"]
+    assert list(good) == ["image", *FULL_NAMES, "top", "status", "message", "path", *WEIGHING]
     assert (good["image"], good["status"], good["path"]) == ("lesion", "ok", str(image_file))
     assert good["top"] == skin_models.analyse(image_file).top
     assert (broken["status"], broken["MEL"], broken["top"]) == ("unreadable", "", "")
@@ -31,9 +32,9 @@ def test_predict_does_not_write_over_an_image(tmp_path, image_file, command):
     assert other.read_bytes() == image_file.read_bytes()
 
 
-def test_explain_saves_every_view(tmp_path, image_file, command, model_id):
-    result = command("explain", image_file, "--model", model_id, "--out", tmp_path)
-    keys = {view.key for view in skin_models.analyse(image_file, model_id).views()}
+def test_explain_saves_every_view(tmp_path, image_file, command, any_model):
+    result = command("explain", image_file, "--model", any_model, "--out", tmp_path)
+    keys = {view.key for view in skin_models.analyse(image_file, any_model).views()}
     keys |= {"answer", *(f"grad-cam-{label}" for label in FULL_NAMES)}
     assert {path.stem for path in tmp_path.glob("*.png")} == keys
     assert all(Image.open(path).width > 700 for path in tmp_path.iterdir())

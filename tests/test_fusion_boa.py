@@ -4,6 +4,7 @@ import torch
 
 import skin_models
 from skin_models.analysis.result import Analysis
+from skin_models.analysis.specimen import Specimen
 from skin_models.models import ten_classifiers
 from skin_models.models.backbones import ShuffleNet, ShuffleUnit, Xception, shuffle_channels
 from skin_models.models.butterflies import FEATURE_CHARGE, butterfly_search, held_out_cost
@@ -109,7 +110,7 @@ def test_the_map_for_both_backbones_is_the_answers_grad_cam(run):
     hidden.weight.fill_(1e-6)
     hidden.bias.fill_(100)
     output.weight.copy_(torch.tensor([[1.0], [-1.0]]))
-    analysis = Analysis(lesion(48, 64, colour=RED), trained)
+    analysis = Analysis(Specimen(lesion(48, 64, colour=RED)), trained)
     xception, shufflenet, both = (panel.values for panel in analysis.own_views()[0].panels)
     main = analysis.grad_cam_view().panels[0].values
     np.testing.assert_allclose(both / both.max(), main, atol=1e-4)

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 import skin_models
 from skin_models.data.datasets import open_dataset
 from skin_models.models.weights import read_card
-from skin_models.render.wording import card_paragraphs
+from skin_models.render.card_wording import card_paragraphs
 from tests.drawing import BLUE, BROWN, RED, class_folders, lesion, save
 
 MELANOMA = "Malignant,Malignant melanocytic proliferations (Melanoma)"

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from skin_models.models.weights import shipped_models
+from skin_models.models.registry import ON_OFFER
 from tests.conftest import ROOT
 
 LAYERS = ["imaging", "data", "models", "analysis", "training", "render", "ui"]
@@ -33,8 +33,8 @@ from skin_models.models.weights import SHIPPED_FOLDER
 from skin_models.render.markup import markup
 from skin_models.ui.page import build_page
 build_page("here")
-for model in {shipped_models()}:
-    markup("answer", analysis=skin_models.analyse({str(image_file)!r}, model))
+for model in {list(ON_OFFER)}:
+    markup("answer", analysis=skin_models.analyse({str(image_file)!r}, model, force=True))
 print(len(_splits()), SHIPPED_FOLDER)
 """
     environment = os.environ | {"PYTHONPATH": str(site), "HF_HUB_OFFLINE": "1"}

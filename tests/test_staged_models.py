@@ -1,19 +1,12 @@
 """Fusion + BOA and DVFNet from end to end, on weights trained here."""
 
-import shutil
-
 import pytest
 import torch
 
 import skin_models
-from skin_models.data.datasets import open_dataset
 from skin_models.imaging.colour import to_batch
 from skin_models.imaging.framing import to_square
-from skin_models.models import weights
-from skin_models.training.progress import Watcher
-from skin_models.training.run import train
-from tests.drawing import BLUE, RED, class_folders, lesion
-from tests.plans import short_plan
+from tests.drawing import BLUE, RED, lesion
 
 OWN_VIEWS = {
     "fusion-boa": {"backbone-grad-cams", "butterflies", "classifiers"},
@@ -45,14 +38,3 @@ def test_explain_draws_every_view(small_run, model, image_file, tmp_path, comman
     assert command("explain", image_file, *how).status == 0
     drawn = {path.stem for path in tmp_path.iterdir()}
     assert {"grad-cam", "activations", *OWN_VIEWS[model]} <= drawn
-
-
-def test_quick_goes_on_from_such_weights_to_other_classes(small_run, model, tmp_path, monkeypatch):
-    shutil.copytree(small_run(model), tmp_path / "weights" / model)
-    monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path / "weights")
-    monkeypatch.setattr(weights, "WITHOUT_WEIGHTS", ())
-    colours = {"cherry": RED, "navy": BLUE, "lemon": (250, 250, 40)}
-    dataset = open_dataset(class_folders(tmp_path / "data", colours))
-    plan = short_plan(dataset, model, "quick", epochs=8, start=None)
-    train(dataset, plan, tmp_path / "run", Watcher(), minutes=10)
-    assert_tells_apart(tmp_path / "run", colours)

@@ -11,7 +11,6 @@ from skin_models.files import write_atomically
 from skin_models.models.dual_auto_elm import DualAutoElm
 from skin_models.models.recipe import Descent, Fit
 from skin_models.models.registry import MODELS
-from skin_models.models.weights import shipped_models
 from skin_models.training import loop
 from skin_models.training.device import choose_device
 from skin_models.training.distillation import Teachers
@@ -57,9 +56,8 @@ def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path
     assert card.training.epochs == {stage.name: 0.5 for stage in plan.recipe.stages}
     views = skin_models.analyse(lesion(), tmp_path).views()
     assert all(np.isfinite(panel.values).all() for view in views for panel in view.panels)
-    if model_id in shipped_models():
-        shipped = skin_models.analyse(lesion(), model_id).views()
-        assert [view.key for view in views] == [view.key for view in shipped]
+    shipped = skin_models.analyse(lesion(), model_id).views()
+    assert [view.key for view in views] == [view.key for view in shipped]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ import skin_models
 from skin_models.analysis.prediction import run_model
 from skin_models.data.datasets import open_dataset
 from skin_models.imaging.framing import to_square
-from skin_models.models import weights
 from skin_models.models.recipe import Recipe
 from skin_models.models.registry import MODELS
 from skin_models.models.weights import SHIPPED_FOLDER, read_card
@@ -57,10 +56,10 @@ def test_bad_weights_get_one_sentence_and_no_answer(tmp_path, image_file, comman
     assert "\n" not in result.err
 
 
-def test_a_model_that_comes_without_weights_says_how_to_get_them():
-    assert {path.name for path in SHIPPED_FOLDER.glob("[!.]*/")} == set(weights.shipped_models())
-    with pytest.raises(skin_models.WeightsError, match="No weights come with dvfnet: train it"):
-        skin_models.load("dvfnet")
+def test_the_weights_stay_small_enough_to_clone():
+    sizes = [path.stat().st_size for path in SHIPPED_FOLDER.rglob("*.*")]
+    assert sum(sizes) <= 100 * 2**20
+    assert max(sizes) < 45 * 2**20
 
 
 def test_load_gives_a_module_of_your_own(model_id):

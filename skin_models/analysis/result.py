@@ -1,59 +1,77 @@
 """One image through one model."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
+import cv2
+import numpy as np
 import torch
 
-from skin_models.analysis.prediction import run_model
-from skin_models.analysis.transforms import spectrum_views, wavelet_view
+from skin_models.analysis.answer import Answer
+from skin_models.analysis.case_mix import EQUAL, CaseMix
+from skin_models.analysis.heat_checks import HeatShares, Zones, deletion_view
+from skin_models.analysis.measurements import Measurements, measure, measurement_view
+from skin_models.analysis.prediction import probabilities_from, run_model
+from skin_models.analysis.specimen import Specimen
+from skin_models.analysis.transforms import image_views
 from skin_models.data.diagnoses import full_name
 from skin_models.errors import SkinModelsError
-from skin_models.imaging.framing import Map, from_square, to_square
-from skin_models.imaging.reading import Pixels
+from skin_models.imaging.framing import Map, from_square
+from skin_models.imaging.shapes import Mask
 from skin_models.imaging.wavelets import LEVELS
+from skin_models.models.consensus import Consensus, as_votes
 from skin_models.models.grad_cam import grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
 
 
-class Analysis:
-    """The answer, computed at once, and the views, computed from the same pass when asked for."""
+class Analysis(Answer):
+    """The answer, computed at once, and the views, computed from the same pass when asked for.
 
-    def __init__(self, image: Pixels, trained: Trained) -> None:
-        self.image = image
-        self.model, self.card = trained.model, trained.card
+    `members` saves the consensus from running its models again, if that has been done.
+    """
+
+    def __init__(
+        self,
+        specimen: Specimen,
+        trained: Trained,
+        force: bool = False,
+        case_mix: CaseMix = EQUAL,
+        members: Sequence["Analysis"] = (),
+    ) -> None:
+        notices = specimen.admit(trained.card, force)
+        self.specimen, self.image, self.model = specimen, specimen.image, trained.model
+        self.members = members or [Analysis(specimen, one, force=True) for one in trained.members]
         with torch.inference_mode(False):
-            square = to_square(image, self.model.options.side)
-            self._features, probabilities = run_model(self.model, [square])
-        self.probabilities: dict[str, float] = dict(
-            zip(self.model.classes, probabilities[0].tolist(), strict=True)
-        )
-
-    def __repr__(self) -> str:
-        return f"<Analysis by {self.card.model}: {self.top} {self.probabilities[self.top]:.2f}>"
-
-    @property
-    def ranking(self) -> list[str]:
-        """The classes, from the most probable down."""
-        return sorted(self.probabilities, key=lambda label: -self.probabilities[label])
-
-    @property
-    def top(self) -> str:
-        return self.ranking[0]
+            if self.members:
+                self._features = as_votes([torch.tensor(one.evenly[None]) for one in self.members])
+                evenly = probabilities_from(self.model, self._features)
+            else:
+                self._features, evenly = run_model(self.model, [self.image])
+        super().__init__(trained.card, evenly[0], case_mix, notices)
 
     @cached_property
-    def _grad_cams(self) -> dict[str, Map]:
-        return dict(zip(self.model.classes, grad_cams(self.model, self._features), strict=True))
+    def _grad_cams(self) -> Map:
+        if not isinstance(self.model, Consensus):
+            return grad_cams(self.model, self._features)
+        maps = [member._grad_cams for member in self.members]
+        grid = (max(cells.shape[-1] for cells in maps),) * 2
+        resized = np.array([[cv2.resize(one, grid) for one in cells] for cells in maps])
+        mean = np.average(resized, 0, self.model.shares()).astype(np.float32)
+        return mean / mean.max((1, 2), keepdims=True).clip(1e-9)
+
+    def _cells(self, label: str | None) -> Map:
+        if label is not None and label not in self.probabilities:
+            known = ", ".join(self.probabilities)
+            raise SkinModelsError(f"This model has no class “{label}”: choose from {known}.")
+        return self._grad_cams[self.model.classes.index(label or self.top)]
 
     def grad_cam(self, label: str | None = None) -> Map:
         """A (height, width) map in [0, 1] over `image`, for a class or for the top answer.
 
         It is zero where the model did not look, and everywhere if nothing speaks for the class.
         """
-        if label is not None and label not in self.probabilities:
-            known = ", ".join(self.probabilities)
-            raise SkinModelsError(f"This model has no class “{label}”: choose from {known}.")
-        heat = from_square(self._grad_cams[label or self.top], *self.image.shape[:2])
+        heat = from_square(self._cells(label), *self.image.shape[:2])
         return heat / heat.max() if heat.any() else heat
 
     def grad_cam_view(self) -> View:
@@ -64,9 +82,29 @@ class Analysis:
             "Bright areas raised this diagnosis's score, most of all at the cross. Each map is "
             "scaled to its own peak. It is no excision margin, and no proof of the answer. "
             f"{self.model.about.grad_cam_note}".strip(),
-            [Panel(full_name(label), self._grad_cams[label], "evidence") for label in self.ranking],
+            [Panel(full_name(label), self._cells(label), "evidence") for label in self.ranking],
             scale=("no support", "most support"),
         )
+
+    @property
+    def outline(self) -> Mask:
+        return self.specimen.outline
+
+    @cached_property
+    def _zones(self) -> Zones:
+        return Zones(self.image, self.outline)
+
+    def heat_shares(self, label: str | None = None) -> HeatShares | None:
+        """Where a Grad-CAM's heat lies. None if the map is empty."""
+        return self._zones.shares(self._cells(label))
+
+    def deletion_view(self, label: str | None = None) -> View:
+        """It runs the model some twenty times, so `views` leaves it out."""
+        cells = self._cells(label)
+        return deletion_view(self.model, self.image, self.outline, label or self.top, cells)
+
+    def measurements(self, width_mm: float | None = None) -> Measurements | None:
+        return measure(self.image, self.outline, width_mm)
 
     @torch.no_grad()
     def layer_view(self) -> View:
@@ -76,11 +114,13 @@ class Analysis:
     def own_views(self) -> list[View]:
         return self.model.own_views(self._features)
 
-    def views(self, wavelet: str = "haar", levels: tuple[int, ...] = LEVELS) -> list[View]:
+    def views(
+        self, wavelet: str = "haar", levels: tuple[int, ...] = LEVELS, width_mm: float | None = None
+    ) -> list[View]:
         return [
             self.grad_cam_view(),
             self.layer_view(),
-            *(wavelet_view(self.image, wavelet, level) for level in levels),
-            *spectrum_views(self.image),
+            *image_views(self.image, wavelet, levels),
             *self.own_views(),
+            measurement_view(self.image, self.outline, width_mm),
         ]

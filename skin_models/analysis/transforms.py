@@ -8,7 +8,7 @@ from torch.nn import functional
 from skin_models.imaging.framing import Map
 from skin_models.imaging.reading import Pixels
 from skin_models.imaging.spectrum import log_magnitude, radial_profile, windowed_fft
-from skin_models.imaging.wavelets import BANDS, WAVELETS, sub_bands
+from skin_models.imaging.wavelets import BANDS, LEVELS, WAVELETS, sub_bands
 from skin_models.models.views import Curve, Panel, View, to_map
 
 SPECTRUM_SIDE = 600  # A larger one is more than a page can show, and compresses badly.
@@ -16,6 +16,12 @@ SPECTRUM_SIDE = 600  # A larger one is more than a page can show, and compresses
 
 def _grey(image: Pixels) -> Map:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32) / np.float32(255)
+
+
+def image_views(
+    image: Pixels, wavelet: str = "haar", levels: tuple[int, ...] = LEVELS
+) -> list[View]:
+    return [*(wavelet_view(image, wavelet, level) for level in levels), *spectrum_views(image)]
 
 
 def wavelet_view(image: Pixels, wavelet: str = "haar", level: int = 2) -> View:

@@ -32,18 +32,31 @@ def augment(
     images: Tensor, targets: Tensor, side: int, settings: Augmentation
 ) -> tuple[Tensor, Tensor]:
     """Change (N, 3, H, W) images and their (N, classes) targets, using torch's global seed."""
-    images = _move(images, side, settings)
+    images = _restyle(_move(images, side, settings), settings)
+    if torch.rand(()) < settings.mixup:
+        share = _uniform(images, 0.5, 1) ** 0.5
+        images = images.roll(1, 0).lerp(images, share)
+        targets = targets.roll(1, 0).lerp(targets, share.view(-1, 1))
+    return images.contiguous(memory_format=torch.channels_last), targets
+
+
+def augment_with_masks(
+    images: Tensor, masks: Tensor, side: int, settings: Augmentation
+) -> tuple[Tensor, Tensor]:
+    """Change images, and move their (N, 1, H, W) masks with them."""
+    moved = _move(torch.cat([images, masks], 1), side, settings)
+    images = _restyle(moved[:, :3], settings)
+    return images.contiguous(memory_format=torch.channels_last), moved[:, 3:]
+
+
+def _restyle(images: Tensor, settings: Augmentation) -> Tensor:
     if settings.light or settings.tint:
         images = _recolour(images, settings)
     if settings.sharpen:
         images = _refocus(images, settings.sharpen)
     if settings.vignette or settings.erase:
         images = _obscure(images, settings)
-    if torch.rand(()) < settings.mixup:
-        share = _uniform(images, 0.5, 1) ** 0.5
-        images = images.roll(1, 0).lerp(images, share)
-        targets = targets.roll(1, 0).lerp(targets, share.view(-1, 1))
-    return images.contiguous(memory_format=torch.channels_last), targets
+    return images
 
 
 def _uniform(images: Tensor, low: float, high: float, channels: int = 1) -> Tensor:

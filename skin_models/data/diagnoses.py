@@ -1,7 +1,7 @@
-"""The seven HAM10000 diagnoses: their codes, full names and other spellings."""
+"""The seven HAM10000 diagnoses: their codes, full names, other spellings and groups."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 FULL_NAMES = {
     "MEL": "Melanoma",
@@ -17,6 +17,15 @@ _CODES = (
     | {name.casefold(): code for code, name in FULL_NAMES.items()}
     | {"nevus": "NV", "naevus": "NV", "melanocytic nevi": "NV", "vascular lesions": "VASC"}
 )
+_MALIGNANT = {"mel", "bcc", "akiec", "ak", "scc", "malignant"}  # premalignant ones too
+_BENIGN = {"nv", "bkl", "df", "vasc", "benign"}
+
+
+def malignant_among(classes: Sequence[str]) -> list[str]:
+    """Empty if any class is a stranger, since a cancer must not be counted as benign."""
+    if any(name.casefold() not in _MALIGNANT | _BENIGN for name in classes):
+        return []
+    return [name for name in classes if name.casefold() in _MALIGNANT]
 
 
 def full_name(code: str) -> str:

@@ -17,17 +17,18 @@ from skin_models.imaging.colour import to_batch
 from skin_models.imaging.framing import to_square
 from skin_models.imaging.reading import Pixels, read_image
 
-READ_AHEAD = 64
+READ_AHEAD = 24
 
 
-def read_squares(paths: Iterable[Path], side: int) -> Iterator[Pixels | ImageError]:
-    """Each file's square, or what is wrong with it, in order and with bounded memory."""
+def read_images(paths: Iterable[Path], side: int | None = None) -> Iterator[Pixels | ImageError]:
+    """Each file's pixels or square, or what is wrong with it, in order and with bounded memory."""
 
     def read(path: Path) -> Pixels | ImageError:
         try:
-            return to_square(read_image(path), side)
+            image = read_image(path)
         except ImageError as error:
             return error
+        return to_square(image, side) if side else image
 
     with ThreadPoolExecutor(min(8, torch.get_num_threads())) as pool:
         waiting: deque[Future[Pixels | ImageError]] = deque()
@@ -39,7 +40,7 @@ def read_squares(paths: Iterable[Path], side: int) -> Iterator[Pixels | ImageErr
 
 
 def unreadable_files(paths: Iterable[Path]) -> list[str]:
-    return [str(item) for item in read_squares(paths, side=8) if isinstance(item, ImageError)]
+    return [str(item) for item in read_images(paths, side=8) if isinstance(item, ImageError)]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def store_images(
 ) -> ImageStore:
     labels = []
     with tempfile.TemporaryFile(dir=scratch) as file:
-        squares = read_squares((case.path for case in cases), side)
+        squares = read_images((case.path for case in cases), side)
         for case, square in zip(cases, squares, strict=True):
             if isinstance(square, ImageError):
                 on_image(square)

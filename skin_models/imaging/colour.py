@@ -1,12 +1,23 @@
 """Colour operations on batches shaped (N, 3, H, W) with values in [0, 1]."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
+
+from skin_models.imaging.framing import to_square
+from skin_models.imaging.reading import Pixels
 
 
 def to_batch(pixels: Tensor) -> Tensor:
     """(N, H, W, 3) uint8 to (N, 3, H, W) floats, which stay channels-last in memory."""
     return pixels.permute(0, 3, 1, 2).float().div_(255)
+
+
+def squares_of(images: Sequence[Pixels], side: int) -> Tensor:
+    """Images of any shapes as one batch."""
+    return to_batch(torch.from_numpy(np.stack([to_square(image, side) for image in images])))
 
 
 def to_grey(images: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from skin_models.data.augmentation import Augmentation
 
 SHIPPED = "shipped"
 RANDOM = "random"
+MEMBERS = "members"  # the shipped models, as they are
 
 
 class Sampling(BaseModel, frozen=True, extra="forbid"):
@@ -59,7 +60,7 @@ Stage = Annotated[Descent | Fit, Field(discriminator="kind")]
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid"):
-    starting_weights: str  # SHIPPED, RANDOM or a timm name
+    starting_weights: str  # SHIPPED, RANDOM, MEMBERS or a timm name
     options: dict[str, Any]
     stages: tuple[Stage, ...]
     minutes: float | None = None  # the time budget when none is asked for

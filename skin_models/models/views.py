@@ -15,6 +15,7 @@ Style = Literal[
     "heat",  # a strength laid over the lesion, or over `Panel.backdrop`
     "evidence",  # the same, with its peak marked
     "cells",  # the same, with its cells left sharp
+    "marks",  # RGBA values in [0, 1], drawn over the whole image
 ]
 
 
@@ -36,6 +37,7 @@ class Curve:
     x_label: str
     y_label: str
     logarithmic: bool = True  # both axes
+    baseline: tuple[str, Map] | None = None  # a named second line, at the same x
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class View:
     scale: tuple[str, str] | None = None  # what the two ends of the colour scale mean
     bars: dict[str, float] = field(default_factory=dict)  # shares from 0 to 1
     curve: Curve | None = None
+    figures: dict[str, tuple[str, str]] = field(default_factory=dict)  # a value and its meaning
 
 
 def to_map(values: Tensor) -> Map:

@@ -4,17 +4,22 @@ import hashlib
 import json
 import os
 import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import TypeVar, cast
 
 import safetensors
 import torch
 
 from skin_models.errors import WeightsError
-from skin_models.models.base import SkinModel
-from skin_models.models.card import FORMAT_VERSION, Card
-from skin_models.models.registry import MODELS, architecture
+from skin_models.files import write_atomically
+from skin_models.models.base import Network, SkinModel
+from skin_models.models.card import FORMAT_VERSION, Card, HelperCard
+from skin_models.models.consensus import Consensus
+from skin_models.models.helpers import Helper
+from skin_models.models.registry import ON_OFFER, architecture
 from skin_models.models.storage import deserialise
 
 WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
@@ -22,85 +27,131 @@ WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries weights/ inside the package; a checkout has it alongside.
 SHIPPED_FOLDER = (_PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent) / "weights"
-WITHOUT_WEIGHTS = ("dvfnet",)  # These can only be trained.
 
 ModelSource = str | os.PathLike[str]
-_loading = threading.Lock()
+AnyCard = TypeVar("AnyCard", Card, HelperCard)
+AnyNetwork = TypeVar("AnyNetwork", bound=Network)
+AnyHelper = TypeVar("AnyHelper", bound=Helper)
+_loading = threading.RLock()  # The consensus loads its members while it holds the lock.
 
 
 @dataclass(frozen=True)
 class Trained:
     model: SkinModel
     card: Card
-
-
-def shipped_models() -> list[str]:
-    return [model for model in MODELS if model not in WITHOUT_WEIGHTS]
+    members: tuple["Trained", ...] = ()  # of the consensus
 
 
 def locate(source: ModelSource) -> Path:
     """The folder of a shipped model's id, or of a training run."""
-    if isinstance(source, str) and source in MODELS:
-        if source in WITHOUT_WEIGHTS:
-            raise WeightsError(
-                f"No weights come with {source}: train it with the recipe “full”, and give that "
-                "run's folder as the model."
-            )
+    if isinstance(source, str) and source in ON_OFFER:
         return SHIPPED_FOLDER / source
     if not os.path.isdir(source) or not os.fspath(source):
         raise WeightsError(
-            f"There is no model “{source}”: choose from {', '.join(shipped_models())}, or give "
-            "the folder of a training run."
+            f"There is no model “{source}”: choose from {', '.join(ON_OFFER)}, or give the folder "
+            "of a training run."
         )
     return Path(source)
 
 
 def read_card(source: ModelSource) -> Card:
-    path = locate(source) / CARD_FILE
+    folder = locate(source)
+    card = _read_card(folder, Card)
+    if source in ON_OFFER and card.model != source:
+        raise WeightsError(f"{folder / CARD_FILE} describes {card.model}, not {source}.")
+    return card
+
+
+def _read_card(folder: Path, kind: type[AnyCard]) -> AnyCard:
+    path = folder / CARD_FILE
     try:
         fields = json.loads(_read(path))
         if fields["format_version"] > FORMAT_VERSION:
             raise WeightsError(f"{path} was written by a newer Skin Models: upgrade to open it.")
-        card = Card.model_validate(fields)
+        return kind.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise WeightsError(f"{path} is damaged: it is not a complete model card.") from error
-    if source in MODELS and card.model != source:
-        raise WeightsError(f"{path} describes {card.model}, not {source}.")
-    return card
+
+
+def write_trained(folder: Path, content: bytes, card: Card | HelperCard) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_atomically(folder / WEIGHTS_FILE, content)
+    write_atomically(folder / CARD_FILE, f"{card.model_dump_json(indent=1)}\n".encode())
 
 
 def load_trained(source: ModelSource) -> Trained:
     """A fresh copy on the CPU, in eval mode, or an error. Never a partly loaded model."""
-    card, path = read_card(source), locate(source) / WEIGHTS_FILE
+    return _load(source, load_trained)
+
+
+def _load(source: ModelSource, load_member: Callable[[str], Trained]) -> Trained:
+    card = read_card(source)
+    build = partial(architecture(card.model).build, card.classes, card.options)
+    model = _filled(build, locate(source), card.sha256)
+    if not isinstance(model, Consensus):
+        return Trained(model, card)
+    members = tuple(map(load_member, model.options.members))
+    for member in members:
+        if member.card.sha256 != model.options.members[member.card.model]:
+            raise WeightsError(
+                f"{member.card.model} has changed since the models were combined: train "
+                f"{card.model} again."
+            )
+    model.members.extend(member.model for member in members)
+    return Trained(model, card, members)
+
+
+def _filled(build: Callable[[], AnyNetwork], folder: Path, sha256: str) -> AnyNetwork:
+    path = folder / WEIGHTS_FILE
     content = _read(path)
-    if hashlib.sha256(content).hexdigest() != card.sha256:
+    if hashlib.sha256(content).hexdigest() != sha256:
         raise WeightsError(f"{path} is damaged, or belongs to another card: its SHA-256 differs.")
     try:
         with torch.random.fork_rng(devices=[]):
-            model = architecture(card.model).build(card.classes, card.options)
-        model.load_state_dict(deserialise(content))
+            network = build()
+        network.load_state_dict(deserialise(content))
     except (RuntimeError, ValueError, safetensors.SafetensorError) as error:
         raise WeightsError(f"{path} does not fit the model that its card describes.") from error
-    return Trained(channels_last(model).eval(), card)
+    return channels_last(network).eval()
 
 
 def shared_trained(source: ModelSource) -> Trained:
     """One frozen copy for all threads, read again whenever its files change."""
-    files = (locate(source).resolve() / name for name in (CARD_FILE, WEIGHTS_FILE))
-    version = tuple((path, path.stat().st_mtime_ns) for path in files if path.exists())
+    version = _version(locate(source))
     with _loading:
         return _frozen(source if isinstance(source, str) else Path(source), version)
 
 
-def channels_last(model: SkinModel) -> SkinModel:
-    return model.to(memory_format=torch.channels_last)
+def shared_helper(kind: type[AnyHelper]) -> AnyHelper:
+    version = _version(SHIPPED_FOLDER / kind.id)
+    with _loading:
+        return cast(AnyHelper, _frozen_helper(cast(Hashable, kind), version))
+
+
+def helper_card(kind: type[Helper]) -> HelperCard:
+    return _read_card(SHIPPED_FOLDER / kind.id, HelperCard)
+
+
+def channels_last(network: AnyNetwork) -> AnyNetwork:
+    return network.to(memory_format=torch.channels_last)
+
+
+def _version(folder: Path) -> Hashable:
+    files = (folder.resolve() / name for name in (CARD_FILE, WEIGHTS_FILE))
+    return tuple((path, path.stat().st_mtime_ns) for path in files if path.exists())
 
 
 @lru_cache(maxsize=12)
-def _frozen(source: str | Path, _version: object) -> Trained:
-    trained = load_trained(source)
+def _frozen(source: str | Path, _version: Hashable) -> Trained:
+    with torch.inference_mode(False):
+        trained = _load(source, shared_trained)
     trained.model.requires_grad_(False)
     return trained
+
+
+@lru_cache(maxsize=2)
+def _frozen_helper(kind: type[Helper], _version: Hashable) -> Helper:
+    return _filled(kind, SHIPPED_FOLDER / kind.id, helper_card(kind).sha256).requires_grad_(False)
 
 
 def _read(path: Path) -> bytes:

@@ -19,37 +19,42 @@ from skin_models.data.diagnoses import full_name
 from skin_models.imaging.reading import Pixels
 from skin_models.models.views import Curve, View
 from skin_models.render.pictures import colour_map_name, draw, flatten, palette, partly_unseen
-from skin_models.render.wording import UNSEEN, cautions, percent
+from skin_models.render.wording import UNSEEN, curve_note, heat_note, percent, weighing
 
 MARGIN = 24
 INK, ACCENT = "#1c2733", "#0f766e"
 
 
-def save_figures(analysis: Analysis, folder: Path) -> list[Path]:
-    grad_cams, *others = analysis.views()
+def standalone_views(analysis: Analysis, width_mm: float | None = None) -> list[View]:
+    """Every view, with the answer itself and a Grad-CAM for each class."""
+    grad_cams, *others = analysis.views(width_mm=width_mm)
     answer = View(
         "answer",
         f"{analysis.model.about.title}: {full_name(analysis.top)}",
-        " ".join(cautions(analysis.model.classes)),
+        "\n".join(weighing(analysis)),
         bars={full_name(label): analysis.probabilities[label] for label in analysis.ranking},
     )
-    views = [answer, replace(grad_cams, panels=grad_cams.panels[:1]), *others]
-    views += [
-        replace(grad_cams, key="grad-cam-" + re.sub(r"\W+", "-", label), panels=[panel])
-        for label, panel in zip(analysis.ranking, grad_cams.panels, strict=True)
-    ]
+    by_class = []
+    for label, panel in zip(analysis.ranking, grad_cams.panels, strict=True):
+        shares, key = analysis.heat_shares(label), "grad-cam-" + re.sub(r"\W+", "-", label)
+        reading = f"{heat_note(shares)}\n{grad_cams.reading}" if shares else grad_cams.reading
+        by_class.append(replace(grad_cams, key=key, reading=reading, panels=[panel]))
+    return [answer, replace(by_class[0], key=grad_cams.key), *others, *by_class]
+
+
+def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     paths: list[Path] = []
     for number, view in enumerate(views):
         path = folder / f"{view.key}.png"
         paths.append(path.with_stem(f"{path.stem}-{number}") if path in paths else path)
-        figure(view, analysis.image).save(paths[-1], compress_level=1)
+        figure(view, image).save(paths[-1], compress_level=1)
     return paths
 
 
 def figure(view: View, image: Pixels) -> Image.Image:
     count = len(view.panels) + bool(view.curve) + bool(view.bars)
-    columns = min(count, 4)
+    columns = min(count, 4) or 1
     tile = {1: 720, 2: 560}.get(columns, 360)
     width = columns * (tile + MARGIN) - MARGIN
     pictures = [draw(panel, image) for panel in view.panels]
@@ -58,11 +63,14 @@ def figure(view: View, image: Pixels) -> Image.Image:
         for picture in pictures
     ]
     if view.curve:
-        tiles.append(_stack([_curve(view.curve, tile), _text(view.curve.label, tile)], 6))
+        caption = _text(f"{view.curve.label}\n{curve_note(view.curve)}", tile)
+        tiles.append(_stack([_curve(view.curve, tile), caption], 6))
     if view.bars:
         tiles.append(_bars(view.bars, tile))
     parts = [_text(view.title, width, 24)]
     parts += (_row(tiles[first : first + columns]) for first in range(0, count, columns))
+    for name, (value, meaning) in view.figures.items():
+        parts.append(_text(f"{name}: {value}" + f" ({meaning})" * bool(meaning), width))
     if view.scale:
         parts.append(_legend(colour_map_name(view), *view.scale))
     veiled = partly_unseen(image) and any(picture.base is None for picture in pictures)
@@ -124,6 +132,8 @@ def _rendered(canvas: FigureCanvasAgg) -> Image.Image:
 def _curve(curve: Curve, width: int) -> Image.Image:
     canvas, axes = _axes(width, width * 3 // 4)
     (axes.loglog if curve.logarithmic else axes.plot)(curve.x, curve.y, color=ACCENT)
+    if curve.baseline:
+        axes.plot(curve.x, curve.baseline[1], "--", color=INK)
     axes.set(xlabel=curve.x_label, ylabel=curve.y_label)
     axes.minorticks_off()
     for axis in (axes.xaxis, axes.yaxis):

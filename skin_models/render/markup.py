@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from skin_models.data.diagnoses import full_name
 from skin_models.imaging.framing import Map
 from skin_models.models.views import Curve, View
-from skin_models.render import pictures, wording
+from skin_models.render import card_wording, pictures, wording
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,18 @@ def _linear_axis(values: Map) -> Axis:
 
 
 def _plot(curve: Curve) -> dict[str, Any]:
+    lines = [curve.y, curve.baseline[1]] if curve.baseline else [curve.y]
     if curve.logarithmic:
         across = _log_axis(math.log10(curve.x[0]), math.log10(curve.x[-1]))
         low, high = (math.floor(math.log10(y)) for y in (curve.y.min(), curve.y.max()))
         up = _log_axis(low, high + 1)
     else:
-        across, up = _linear_axis(curve.x), _linear_axis(curve.y)
-    points = zip(across.place(curve.x), up.place(curve.y), strict=True)
-    return {"x_ticks": across.ticks(), "y_ticks": up.ticks(), "points": list(points)}
+        across, up = _linear_axis(curve.x), _linear_axis(np.concatenate(lines))
+    return {
+        "x_ticks": across.ticks(),
+        "y_ticks": up.ticks(),
+        "lines": [list(zip(across.place(curve.x), up.place(y), strict=True)) for y in lines],
+    }
 
 
 def _gradient(view: View) -> str:
@@ -69,6 +73,7 @@ _templates = Environment(
 _templates.globals |= {
     "pictures": pictures,
     "wording": wording,
+    "card_wording": card_wording,
     "plot": _plot,
     "gradient": _gradient,
 }

@@ -32,6 +32,7 @@ class Picture:
     base: Image.Image | None
     heat: Image.Image | None = None
     empty: bool = False
+    opaque: bool = False  # `heat` is a drawing, which the opacity of heatmaps leaves alone
 
 
 def colour_map_name(view: View) -> str:
@@ -48,6 +49,8 @@ def draw(panel: Panel, image: Pixels) -> Picture:
     values = panel.values
     if panel.style == "picture":
         return Picture(panel.label, panel.note, _plain(values))
+    if panel.style == "marks":
+        return Picture(panel.label, panel.note, None, _plain(values), opaque=True)
     if panel.style == "angle":
         shades = _shades(values / np.float32(2 * np.pi) + np.float32(0.5))
         return Picture(panel.label, panel.note, _paletted(shades, "twilight"))
@@ -94,7 +97,7 @@ def flatten(picture: Picture, image: Pixels, width: int) -> Image.Image:
     method = Image.Resampling.NEAREST if blocky else Image.Resampling.BICUBIC
     flat = base.convert("RGB").resize(size, method)
     veil = unseen_veil(image) if picture.base is None else None
-    for layer, opacity in ((picture.heat, HEAT_OPACITY), (veil, 1)):
+    for layer, opacity in ((picture.heat, 1 if picture.opaque else HEAT_OPACITY), (veil, 1)):
         if layer:
             colours = layer.convert("RGBA").resize(size, Image.Resampling.BILINEAR)
             flat.paste(

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from skin_models.errors import ImageError
-from skin_models.imaging.framing import Map
+from skin_models.analysis.answer import Answer
+from skin_models.errors import ImageError, NotDermoscopyError
+
+WEIGHING = ("differential", "malignant_or_premalignant", "alert")
 
 
 def as_text(cell: str) -> str:
@@ -16,7 +18,7 @@ def as_text(cell: str) -> str:
 
 
 def write_predictions(
-    out: Path | None, classes: Sequence[str], answers: Iterable[tuple[Path, Map | ImageError]]
+    out: Path | None, classes: Sequence[str], answers: Iterable[tuple[Path, Answer | ImageError]]
 ) -> list[str]:
     """Write to a file, or else to standard output. Returns what was wrong with unreadable files."""
     problems = []
@@ -28,17 +30,26 @@ def write_predictions(
         else nullcontext(sys.stdout)
     ) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(as_text, ["image", *classes, "top", "status", "message", "path"]))
+        heading = ["image", *classes, "top", "status", "message", "path", *WEIGHING]
+        writer.writerow(map(as_text, heading))
         for path, answer in answers:
-            if isinstance(answer, ImageError):
+            if isinstance(answer, Answer):
+                shares = (f"{share:.6f}" for share in answer.probabilities.values())
+                cells = [*shares, answer.top, "ok", " ".join(answer.notices)]
+            elif isinstance(answer, NotDermoscopyError):
+                cells = [*[""] * len(classes), "", "not_dermoscopy", str(answer)]
+            else:
                 problems.append(str(answer))
                 cells = [*[""] * len(classes), "", "unreadable", str(answer)]
-            else:
-                cells = [
-                    *(f"{share:.6f}" for share in answer),
-                    classes[int(answer.argmax())],
-                    "ok",
-                    "",
-                ]
-            writer.writerow(map(as_text, [path.stem, *cells, str(path)]))
+            writer.writerow(map(as_text, [path.stem, *cells, str(path), *_weighing(answer)]))
     return problems
+
+
+def _weighing(answer: Answer | ImageError) -> tuple[str, str, str]:
+    if isinstance(answer, ImageError):
+        return "", "", ""
+    listed = ";".join(answer.differential or ())
+    if not (found := answer.malignancy):
+        return listed, "", "not set for this model"
+    state = "above threshold" if found.raised else "below threshold; cancer is not excluded"
+    return listed, f"{found.probability:.6f}", state

@@ -12,7 +12,7 @@ from rich.table import Table
 
 from skin_models.data.datasets import Dataset
 from skin_models.data.splits import SPLITS
-from skin_models.models.card import MelanomaScore, Scores
+from skin_models.models.card import HelperCard, MelanomaScore, Scores
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Check
 
@@ -78,6 +78,7 @@ def print_scores(title: str, scores: Scores) -> None:
         f"Balanced accuracy {scores.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})"
     )
     output.print(f"Accuracy {scores.accuracy:.3f}")
+    _print_weighing(scores)
     rows = [
         [name, str(row.images)]
         + [
@@ -91,6 +92,32 @@ def print_scores(title: str, scores: Scores) -> None:
     output.print("Confusion matrix: a row per reference diagnosis, a column per answer")
     counts = zip(scores.classes, scores.confusion, strict=True)
     output.print(_table(["", *scores.classes], [[name, *map(str, row)] for name, row in counts]))
+
+
+def _print_weighing(scores: Scores) -> None:
+    lines = []
+    if scores.calibration_error_interval:
+        low, high = scores.calibration_error_interval
+        error = scores.calibration_error
+        lines.append(f"Calibration error {error:.3f} (95% interval {low:.3f} to {high:.3f})")
+    if found := scores.differential:
+        held = ", ".join(f"{label} {share:.2f}" for label, share in found.coverage.items())
+        lines.append(f"Differential: {found.mean_size:.2f} classes on average; coverage {held}")
+    if alert := scores.malignancy:
+        missed = (
+            f"{n} of {scores.classes[label].images} {label}" for label, n in alert.missed.items()
+        )
+        alarms = (
+            "" if alert.false_alarms is None else f"; raised by {alert.false_alarms:.0%} of benign"
+        )
+        lines.append(f"Malignancy alert: missed {', '.join(missed)}{alarms}")
+    output.print(*lines, sep="\n", soft_wrap=True)
+
+
+def print_helper_scores(card: HelperCard) -> None:
+    headings = list(next(iter(card.scores.values()), {}))
+    rows = [[name, *(f"{n:.4g}" for n in row.values())] for name, row in card.scores.items()]
+    output.print(_table(["held out", *headings], rows))
 
 
 def print_melanoma_score(score: MelanomaScore) -> None:

@@ -1,14 +1,23 @@
-"""The sentences that go with an answer and with a card, wherever they are shown."""
+"""The sentences that go with an answer, wherever it is shown."""
 
+from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
-from skin_models.analysis.result import Analysis
+from skin_models.analysis.answer import SENSITIVITY, Answer
+from skin_models.analysis.case_mix import EQUAL, HAM10000, CaseMix
+from skin_models.analysis.heat_checks import HeatShares
 from skin_models.data.diagnoses import FULL_NAMES, full_name
 from skin_models.models.card import Card, Scores
-from skin_models.models.recipe import RANDOM, SHIPPED
+from skin_models.models.consensus import SHARED_MISTAKES as SHARED_MISTAKES
 from skin_models.models.registry import architecture
+from skin_models.models.views import Curve
 
 UNSEEN = "Hatched: the model did not see this part."
+UNCALIBRATED = (
+    "This model is uncalibrated, so its percentages may be far off and it has no differential. "
+    "That takes a run with at least 9 val images of each class."
+)
 
 
 def percent(share: float) -> str:
@@ -16,27 +25,132 @@ def percent(share: float) -> str:
     return "<1%" if share < 0.01 else ">99%" if share > 0.99 else f"{share:.0%}"
 
 
-def cautions(classes: Sequence[str]) -> tuple[str, str]:
+def cautions(classes: Sequence[str], case_mix: CaseMix = EQUAL) -> tuple[str, str]:
     limits = (
-        "It picks among seven diagnoses for any picture, cannot name invasive squamous cell "
-        "carcinoma, and is untested on nails, mucosa and dark skin."
+        "It picks among seven diagnoses, cannot name invasive squamous cell carcinoma, and is "
+        "untested on nails, mucosa and dark skin."
         if set(classes) == set(FULL_NAMES)
-        else f"It picks among its {len(classes)} classes for any picture, and is "
-        "untested on anything unlike its training images."
+        else f"It picks among its {len(classes)} classes, and is untested on anything unlike its "
+        "training images."
     )
+    assumed = "equally common diagnoses" if case_mix == EQUAL else _mix_name(case_mix)
     return (
-        "For teaching, and not a diagnosis. The figures assume equally common diagnoses: they are "
-        "not this patient's risk, and none rules out cancer.",
+        f"For teaching, and not a diagnosis. The figures assume {assumed}: they are not this "
+        "patient's risk, and none rules out cancer.",
         limits,
     )
 
 
-def answer_as_text(analysis: Analysis) -> str:
-    rows = (
-        f"{percent(analysis.probabilities[label]):>5}  {full_name(label)}"
-        for label in analysis.ranking
+def _mix_name(case_mix: CaseMix) -> str:
+    return "HAM10000's case mix" if case_mix == HAM10000 else "your own case mix"
+
+
+def headline(answer: Answer) -> str:
+    title = architecture(answer.card.model).about.title
+    whose = f"{title}'" if title.endswith("s") else f"{title}'s"
+    under = "" if answer.case_mix == EQUAL else f", under {_mix_name(answer.case_mix)}"
+    return f"{whose} top answer{under}"
+
+
+def differential_record(card: Card) -> str:
+    split, scores = reported_scores(card)
+    if not scores.differential:
+        return UNCALIBRATED
+    held = fmean(scores.differential.coverage.values())
+    return (
+        f"The differential held the truth for {held:.0%} of {split} images, averaged over classes."
     )
-    return "\n".join([analysis.model.about.title, *rows, "", *cautions(analysis.model.classes)])
+
+
+def malignancy(answer: Answer) -> tuple[str, str]:
+    """The alert's state, and what that is worth."""
+    found, (split, scores) = answer.malignancy, reported_scores(answer.card)
+    if not found or not scores.malignancy:
+        return "No malignancy alert is set for this model.", "No answer of it excludes cancer."
+    shown, limit = percent(found.probability), percent(found.threshold)
+    side = "above" if found.raised else "below"
+    state = (
+        f"Malignant or premalignant: {shown}, {'just ' * (shown == limit)}{side} the alert "
+        f"threshold of {limit}."
+    )
+    missed, false_alarms = scores.malignancy.missed, scores.malignancy.false_alarms
+    if found.raised:
+        meaning = f"So were {false_alarms:.0%} of benign {split} images." if false_alarms else ""
+    else:
+        counted = ["MEL"] if "MEL" in missed and scores.classes["MEL"].images else list(missed)
+        meaning = (
+            f"This does not exclude cancer: the threshold is set to catch {SENSITIVITY}%, "
+            f"and missed {sum(missed[label] for label in counted)} of "
+            f"{sum(scores.classes[label].images for label in counted)} {split} "
+            f"{'melanomas' if counted == ['MEL'] else 'images of that group'}."
+        )
+    unmoved = "" if answer.case_mix == EQUAL else "The case mix does not change this."
+    return state, f"{meaning} {unmoved}".strip()
+
+
+def heat_note(shares: HeatShares) -> str:
+    if shares.on_the_frame:
+        return (
+            f"{shares.frame:.0%} of the heat lies on the picture's edge or its vignette, so the "
+            "model may be reading the camera and not the lesion."
+        )
+    if not shares.lesion_area:
+        return "No lesion could be outlined to compare the heat with."
+    note = (
+        f"{shares.lesion:.0%} of the heat is inside the lesion, which fills "
+        f"{shares.lesion_area:.0%} of the view."
+    )
+    if shares.skin > shares.lesion:
+        note += f" {shares.skin:.0%} is on the skin around it, which can be a real clue."
+    return note
+
+
+def agreement(answers: Sequence[Answer]) -> str:
+    """How far some models' top answers agree."""
+    voters: dict[str, list[str]] = {}
+    for answer in answers:
+        voters.setdefault(answer.top, []).append(architecture(answer.card.model).about.title)
+    (leader, most), *others = Counter(answer.top for answer in answers).most_common()
+    if not others:
+        return f"All {most} models put {full_name(leader)} first."
+    camps = (
+        f"{count} {'puts' if count == 1 else 'put'} {full_name(label)} first "
+        f"({', '.join(voters[label])})"
+        for label, count in [(leader, most), *others]
+    )
+    return f"The models disagree: {'; '.join(camps)}."
+
+
+def alert_agreement(answers: Sequence[Answer]) -> str:
+    raised = sum(bool(answer.malignancy and answer.malignancy.raised) for answer in answers)
+    return (
+        f"{raised or 'None'} of {len(answers)} {'is' if raised < 2 else 'are'} above the threshold "
+        f"for malignant or premalignant{'' if raised else ', which does not exclude cancer'}."
+    )
+
+
+def curve_note(curve: Curve) -> str:
+    if curve.baseline:
+        return f"dashed: {curve.baseline[0]}"
+    return "both axes are logarithmic" if curve.logarithmic else ""
+
+
+def weighing(answer: Answer) -> list[str]:
+    """Everything that must be read with an answer's probabilities."""
+    listed = ", ".join(map(full_name, answer.differential or ()))
+    return [
+        *answer.notices,
+        f"Differential: {listed}. " * bool(listed) + differential_record(answer.card),
+        " ".join(malignancy(answer)).strip(),
+        *cautions(answer.card.classes, answer.case_mix),
+    ]
+
+
+def answer_as_text(answer: Answer) -> str:
+    rows = (
+        f"{percent(answer.probabilities[label]):>5}  {full_name(label)}" for label in answer.ranking
+    )
+    return "\n".join([architecture(answer.card.model).about.title, *rows, "", *weighing(answer)])
 
 
 def reported_scores(card: Card) -> tuple[str, Scores]:
@@ -50,68 +164,5 @@ def track_record(card: Card) -> str:
     if "MEL" in card.classes and (melanomas := scores.classes["MEL"].images):
         row = card.classes.index("MEL")
         missed = melanomas - scores.confusion[row][row]
-        sentence += f", and it missed {missed} of {melanomas} melanomas"
+        sentence += f", and its top answer missed {missed} of {melanomas} melanomas"
     return f"{sentence}."
-
-
-def card_paragraphs(card: Card) -> dict[str, str]:
-    """A card in plain words, under headings."""
-    about, training, data = architecture(card.model).about, card.training, card.data
-    split, scores = reported_scores(card)
-    low, high = scores.balanced_accuracy_interval
-    source = "HAM10000" if data.name.lower() == "ham10000" else f"“{data.name}”"
-    unit = "lesions" if data.split_by_lesion else "files"
-    start = {RANDOM: "random weights", SHIPPED: "the shipped weights"}.get(
-        training.recipe.starting_weights, f"the pretrained weights {training.starting_weights}"
-    )
-    removals = "; ".join(
-        f"{score:.0%} without the {branch}" for branch, score in card.val_without_branch.items()
-    )
-    paragraphs = {
-        "What it is": about.summary,
-        "How often it is right": (
-            f"On {scores.images:,} {split} images, from {unit} that it did not train on, its top "
-            f"answer was right {scores.accuracy:.0%} of the time. With every diagnosis counting "
-            f"equally (balanced accuracy) that is {scores.balanced_accuracy:.0%}, with a 95% "
-            f"interval of {low:.0%} to {high:.0%}."
-        ),
-        "At other clinics": _at_other_clinics(card),
-        "What the paper reports": about.claimed_accuracy
-        and (
-            f"{about.claimed_accuracy:.1%} accuracy. The paper does not keep each lesion's images "
-            "on one side of its split, so its figure and ours cannot be compared."
-        ),
-        "How it was trained": (
-            f"On {data.images['train']:,} images of {source}, from {start}, for "
-            f"{training.minutes:g} minutes on a {' and a '.join(training.devices)}, with the "
-            f"recipe “{training.recipe_name}”."
-        ),
-        "Does each part matter?": removals
-        and (
-            f"Balanced accuracy on val is {card.scores['val'].balanced_accuracy:.0%}. Switching a "
-            f"part off, with no retraining, gives {removals}."
-        ),
-    }
-    return {heading: text for heading, text in paragraphs.items() if text}
-
-
-def _at_other_clinics(card: Card) -> str:
-    if not card.outside:
-        return "Not measured. Expect less with another clinic's images."
-    split, scores = reported_scores(card)
-    home = scores.classes["MEL"].auc
-    figures = [f"{home:.2f} on its own {split} images"] if home is not None else []
-    figures += (
-        f"{other.auc:.2f} ({other.interval[0]:.2f} to {other.interval[1]:.2f}) on the "
-        f"{other.images:,} outside images of “{other.name}”"
-        for other in card.outside
-    )
-    return (
-        f"Its melanoma AUC is {', and '.join(figures)}. That is how often it ranks a melanoma "
-        "above another lesion: 0.5 is chance, and 1 is perfect."
-    )
-
-
-def credits_line(card: Card) -> str:
-    parts = (architecture(card.model).about.citation, card.data.credit, f"Weights: {card.licence}")
-    return ". ".join(part for part in parts if part)

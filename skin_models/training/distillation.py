@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from skin_models.data.loading import ImageStore
 from skin_models.models.base import Features, Network, SkinModel
-from skin_models.models.recipe import SHIPPED, Descent, Recipe, Stage
+from skin_models.models.recipe import MEMBERS, SHIPPED, Descent, Recipe, Stage
 from skin_models.models.weights import load_trained, read_card
 from skin_models.training.device import mixed_precision
 from skin_models.training.progress import Watcher
@@ -28,7 +28,7 @@ def sources(recipe: Recipe, classes: tuple[str, ...]) -> list[str]:
 
 
 def builds_on_shipped(recipe: Recipe, classes: tuple[str, ...]) -> bool:
-    return bool(sources(recipe, classes)) or recipe.starting_weights == SHIPPED
+    return bool(sources(recipe, classes)) or recipe.starting_weights in (SHIPPED, MEMBERS)
 
 
 def _soften(targets: Tensor, logits: Tensor, log_prior: Tensor, share: float) -> Tensor:

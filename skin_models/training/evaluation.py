@@ -15,8 +15,9 @@ from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import DatasetError, ImageError
 from skin_models.imaging.framing import Map
 from skin_models.models.base import SkinModel
-from skin_models.models.card import Card, Scores
+from skin_models.models.card import Calibration, Card, Scores
 from skin_models.models.weights import read_card
+from skin_models.training.calibration import score_differential, score_malignancy
 from skin_models.training.distillation import builds_on_shipped
 from skin_models.training.metrics import Indices, score
 from skin_models.training.progress import Watcher
@@ -29,13 +30,18 @@ class Evaluation:
     labels: Indices
     probabilities: Map
 
-    def scores(self, *splits: str) -> Scores:
-        """Over all the cases, or over those in the given splits."""
-        kept = [
-            index for index, case in enumerate(self.cases) if case.split in splits or not splits
-        ]
-        lesions = [self.cases[index].lesion for index in kept]
-        return score(self.labels[kept], self.probabilities[kept], self.classes, lesions)
+    def only(self, split: str) -> "Evaluation":
+        kept = [index for index, case in enumerate(self.cases) if case.split == split]
+        cases = [self.cases[index] for index in kept]
+        return Evaluation(self.classes, cases, self.labels[kept], self.probabilities[kept])
+
+    def scores(self, calibration: Calibration | None = None) -> Scores:
+        answers = self.labels, self.probabilities, self.classes
+        scores = score(*answers, [case.lesion for case in self.cases])
+        if calibration:
+            scores.differential = score_differential(calibration, *answers)
+            scores.malignancy = score_malignancy(calibration, *answers)
+        return scores
 
 
 def trained_on(card: Card, dataset: Dataset, cases: Sequence[Case]) -> int:

@@ -1,22 +1,27 @@
 """The end of a run: the weight file, its scores, and the card."""
 
 import hashlib
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from skin_models.analysis.specimen import Specimen
 from skin_models.data import ham10000
 from skin_models.data.datasets import Dataset
-from skin_models.data.splits import SPLITS
-from skin_models.files import write_atomically
+from skin_models.data.loading import read_images
+from skin_models.data.splits import SPLITS, Case
+from skin_models.errors import ImageError
 from skin_models.models.base import SkinModel
-from skin_models.models.card import Card, Scores, Training, TrainingData
+from skin_models.models.card import Card, HelperCard, Training, TrainingData
+from skin_models.models.helpers import DERMOSCOPY, Helper
 from skin_models.models.recipe import SHIPPED
 from skin_models.models.storage import deserialise, is_large, serialise
-from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, read_card
+from skin_models.models.weights import read_card, write_trained
+from skin_models.training.calibration import calibrate
 from skin_models.training.departures import recipe_departures
-from skin_models.training.device import training_precision
+from skin_models.training.device import describe, training_precision
 from skin_models.training.distillation import builds_on_shipped
 from skin_models.training.evaluation import Evaluation, evaluate
 from skin_models.training.metrics import Indices
@@ -25,6 +30,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.state import Position
 
 LEAST_AGREEMENT = 0.99
+GATE_SAMPLE, LEAST_ACCEPTED = 200, 0.8
 OWN_LICENCE = "The terms of the training images and of the starting weights apply."
 
 
@@ -57,59 +63,109 @@ def finish(
             watcher.told(f"int8 would change {1 - kept:.1%} of val's answers, so float16 is kept.")
     if agreement is None:
         evaluation = score_saved(content)
-    on_ham10000 = any(ham10000.shipped_split(case.path) for case in dataset.cases)
     start = plan.recipe.starting_weights
-    card = Card(
-        model=plan.model,
+    training = Training(
+        recipe_name=plan.recipe_name,
+        recipe=plan.recipe,
+        seed=plan.seed,
+        starting_weights=f"{start} {read_card(plan.model).sha256}" if start == SHIPPED else start,
+        devices=position.devices,
+        precision=precision,
+        minutes=round(sum(position.stage_seconds) / 60, 1),
+        budget_minutes=budget,
+        epochs={
+            stage.name: round(epochs, 1)
+            for stage, epochs in zip(plan.recipe.stages, position.stage_epochs, strict=True)
+        },
+    )
+    card = make_card(model, content, evaluation, dataset, outside, training, watcher)
+    card.int8_agreement = agreement
+    card.departures += recipe_departures(plan.recipe, model)
+    write_trained(folder, content, card)
+    return card
+
+
+def make_card(
+    model: SkinModel,
+    content: bytes,
+    evaluation: Evaluation,
+    dataset: Dataset,
+    outside: Sequence[Outside],
+    training: Training,
+    watcher: Watcher,
+) -> Card:
+    """`evaluation` is that of the weight file's `content` on val and test."""
+    val, data = evaluation.only("val"), describe_data(dataset)
+    calibration = calibrate(val.labels, val.probabilities, model.classes)
+    parts = {"val": val}
+    if (test := evaluation.only("test")).cases:
+        parts |= {"test": test, "val+test": evaluation}
+    inherits = data.credit or builds_on_shipped(training.recipe, model.classes)
+    return Card(
+        model=model.about.id,
         classes=model.classes,
         options=model.options.model_dump(),
         preprocessing=(
             f"The central part, up to 4:3, squeezed to {model.options.side} px square. "
             f"{model.about.preprocessing}."
         ),
-        data=TrainingData(
-            name=dataset.name,
-            fingerprint=plan.dataset,
-            images={split: len(dataset.split(split)) for split in SPLITS},
-            split_by_lesion=dataset.has_lesion_ids,
-            credit=ham10000.CREDIT if on_ham10000 else "",
-        ),
-        training=Training(
-            recipe_name=plan.recipe_name,
-            recipe=plan.recipe,
-            seed=plan.seed,
-            starting_weights=f"{start} {read_card(plan.model).sha256}"
-            if start == SHIPPED
-            else start,
-            devices=position.devices,
-            precision=precision,
-            minutes=round(sum(position.stage_seconds) / 60, 1),
-            budget_minutes=budget,
-            epochs={
-                stage.name: round(epochs, 1)
-                for stage, epochs in zip(plan.recipe.stages, position.stage_epochs, strict=True)
-            },
-        ),
-        scores=_scores_by_split(evaluation),
+        data=data,
+        training=training,
+        scores={name: part.scores(calibration) for name, part in parts.items()},
+        calibration=calibration,
+        gated=_passes_the_gate(val.cases),
         outside=[melanoma_score(model, other.name, other.cases, watcher) for other in outside],
         val_without_branch={
-            branch: evaluate(model, val, watcher, branch).scores().balanced_accuracy
+            branch: evaluate(model, val.cases, watcher, branch).scores().balanced_accuracy
             for branch in model.branches
         },
-        int8_agreement=agreement,
-        departures=model.departures() + recipe_departures(plan.recipe, model),
-        licence=ham10000.LICENCE
-        if on_ham10000 or builds_on_shipped(plan.recipe, model.classes)
-        else OWN_LICENCE,
+        departures=model.departures(),
+        licence=ham10000.LICENCE if inherits else OWN_LICENCE,
         sha256=hashlib.sha256(content).hexdigest(),
     )
-    write_atomically(folder / WEIGHTS_FILE, content)
-    write_atomically(folder / CARD_FILE, f"{card.model_dump_json(indent=1)}\n".encode())
+
+
+def write_helper(
+    helper: Helper,
+    score: Callable[[], dict[str, dict[str, float]]],
+    dataset: Dataset,
+    folder: Path,
+    starting_weights: str,
+    seed: int,
+    seconds: float,
+) -> HelperCard:
+    """`score` is called once the helper is as users will have it: rounded, and on the CPU."""
+    device, content, data = describe(helper.device), serialise(helper), describe_data(dataset)
+    helper.cpu().eval().load_state_dict(deserialise(content))
+    card = HelperCard(
+        model=helper.id,
+        data=data,
+        starting_weights=starting_weights,
+        seed=seed,
+        devices=[device],
+        minutes=round(seconds / 60, 1),
+        scores=score(),
+        licence=ham10000.LICENCE if data.credit else OWN_LICENCE,
+        sha256=hashlib.sha256(content).hexdigest(),
+    )
+    write_trained(folder, content, card)
     return card
 
 
-def _scores_by_split(evaluation: Evaluation) -> dict[str, Scores]:
-    scores = {"val": evaluation.scores("val")}
-    if any(case.split == "test" for case in evaluation.cases):
-        scores |= {"test": evaluation.scores("test"), "val+test": evaluation.scores()}
-    return scores
+def describe_data(dataset: Dataset) -> TrainingData:
+    on_ham10000 = any(ham10000.shipped_split(case.path) for case in dataset.cases)
+    return TrainingData(
+        name=dataset.name,
+        fingerprint=dataset.fingerprint(),
+        images={split: len(dataset.split(split)) for split in SPLITS},
+        split_by_lesion=dataset.has_lesion_ids,
+        credit=ham10000.CREDIT if on_ham10000 else "",
+    )
+
+
+def _passes_the_gate(cases: Sequence[Case]) -> bool:
+    """A model that was trained on other kinds of picture must not have them all refused."""
+    sample = cases[:: math.ceil(len(cases) / GATE_SAMPLE)]
+    images = read_images(case.path for case in sample)
+    looks = [Specimen(image).looks for image in images if not isinstance(image, ImageError)]
+    return looks.count(DERMOSCOPY) >= LEAST_ACCEPTED * len(looks)

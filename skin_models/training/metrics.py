@@ -12,6 +12,7 @@ from skin_models.models.card import ClassScores, Scores
 
 Indices = NDArray[np.intp]
 RESAMPLES = 1000
+CONFIDENCE_BINS = 10
 
 
 def balanced_accuracy(labels: Indices, answers: Indices, weights: Indices | None = None) -> float:
@@ -19,6 +20,19 @@ def balanced_accuracy(labels: Indices, answers: Indices, weights: Indices | None
     weights = np.ones_like(labels) if weights is None else weights
     images, right = np.bincount(labels, weights), np.bincount(labels, weights * (labels == answers))
     return float(np.mean(right[images > 0] / images[images > 0]))
+
+
+def calibration_error(labels: Indices, probabilities: Map, weights: Indices | None = None) -> float:
+    """The mean gap between the top answer's probability and how often that answer is right.
+
+    Every class counts equally, as the probabilities assume.
+    """
+    weights = np.ones_like(labels) if weights is None else weights
+    shares = weights / np.bincount(labels, weights).clip(1)[labels]
+    confidence = probabilities.max(1)
+    bins = (confidence * CONFIDENCE_BINS).astype(int).clip(max=CONFIDENCE_BINS - 1)
+    gaps = np.bincount(bins, shares * (confidence - (probabilities.argmax(1) == labels)))
+    return float(np.abs(gaps).sum() / shares.sum())
 
 
 def score(
@@ -30,7 +44,7 @@ def score(
     return Scores(
         images=len(labels),
         balanced_accuracy=balanced_accuracy(labels, answers),
-        balanced_accuracy_interval=_lesion_interval(
+        balanced_accuracy_interval=lesion_interval(
             partial(balanced_accuracy, labels, answers), lesions
         ),
         accuracy=float(np.mean(labels == answers)),
@@ -39,6 +53,10 @@ def score(
             for index, name in enumerate(classes)
         },
         confusion=confusion.tolist(),
+        calibration_error=calibration_error(labels, probabilities),
+        calibration_error_interval=lesion_interval(
+            partial(calibration_error, labels, probabilities), lesions
+        ),
     )
 
 
@@ -69,10 +87,10 @@ def auc_with_interval(
             float(roc_auc_score(present, shares, sample_weight=weights)) if both_kinds else np.nan
         )
 
-    return auc(np.ones(len(present), np.intp)), _lesion_interval(auc, lesions)
+    return auc(np.ones(len(present), np.intp)), lesion_interval(auc, lesions)
 
 
-def _lesion_interval(
+def lesion_interval(
     measure: Callable[[Indices], float], lesions: Sequence[str]
 ) -> tuple[float, float]:
     """Whole lesions are resampled, because images of one lesion are not independent."""

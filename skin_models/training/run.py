@@ -74,7 +74,7 @@ def train(
     folder.mkdir(parents=True, exist_ok=True)
     side, classes = model.options.side, dataset.classes
     training, val = (
-        _store(dataset.split(split), classes, round(side * scale), device, folder, watcher)
+        store(dataset.split(split), classes, round(side * scale), device, folder, watcher)
         for split, scale in (("train", ZOOM_MARGIN), ("val", 1))
     )
     if len(training.labels.unique()) < len(classes):
@@ -104,13 +104,17 @@ def _resume_or_begin(plan: Plan, folder: Path) -> RunState:
                     f"{folder} holds a run with another {what}: choose another folder."
                 )
         return state
-    if (folder / WEIGHTS_FILE).exists() or (folder / CARD_FILE).exists():
-        raise TrainingError(f"{folder} already holds a trained model: choose another folder.")
+    check_vacant(folder)
     stages = len(plan.recipe.stages)
     return RunState(Position(plan=plan, stage_seconds=[0] * stages, stage_epochs=[0] * stages))
 
 
-def _store(
+def check_vacant(folder: Path) -> None:
+    if any((folder / name).exists() for name in (WEIGHTS_FILE, CARD_FILE, CHECKPOINT_FILE)):
+        raise TrainingError(f"{folder} already holds a trained model: choose another folder.")
+
+
+def store(
     cases: Sequence[Case],
     classes: Sequence[str],
     side: int,

@@ -4,6 +4,7 @@ import torch
 
 from skin_models.errors import TrainingError
 from skin_models.models.base import SkinModel
+from skin_models.models.helpers import Helper
 from skin_models.models.recipe import RANDOM, SHIPPED
 from skin_models.models.registry import architecture
 from skin_models.models.weights import load_trained, read_card
@@ -20,16 +21,22 @@ def untrained_model(plan: Plan, classes: tuple[str, ...]) -> SkinModel:
 def load_starting_weights(model: SkinModel, name: str) -> None:
     if name == SHIPPED:
         _inherit(model, load_trained(model.about.id).model)
-    elif name != RANDOM:
-        try:
-            model.load_backbone(name)
-        except TrainingError:
-            raise
-        except Exception as error:  # The hub's client, timm and torch each have their own kinds.
-            raise TrainingError(
-                f"The starting weights {name} cannot be had, or do not fit {model.about.title}: "
-                "check the name and the connection, or choose others with --starting-weights."
-            ) from error
+    else:
+        load_backbone(model, name)
+
+
+def load_backbone(network: SkinModel | Helper, name: str) -> None:
+    if name == RANDOM:
+        return
+    try:
+        network.load_backbone(name)
+    except TrainingError:
+        raise
+    except Exception as error:  # The hub's client, timm and torch each have their own kinds.
+        raise TrainingError(
+            f"The starting weights {name} cannot be had, or do not fit this network: check the "
+            "name and the connection, or choose others with --starting-weights."
+        ) from error
 
 
 def _inherit(model: SkinModel, shipped: SkinModel) -> None:

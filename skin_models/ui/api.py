@@ -1,19 +1,23 @@
 """The page's one public endpoint, /analyse."""
 
+from dataclasses import asdict
 from typing import Any
 
 import gradio as gr
 
 from skin_models.analysis.result import Analysis
+from skin_models.analysis.specimen import Specimen
+from skin_models.analysis.transforms import image_views
 from skin_models.defaults import DEFAULT_MODEL
-from skin_models.errors import SkinModelsError
+from skin_models.errors import NotDermoscopyError, SkinModelsError
+from skin_models.imaging.reading import Pixels
 from skin_models.models.registry import architecture
 from skin_models.models.views import View
-from skin_models.models.weights import shared_trained
+from skin_models.models.weights import Trained, shared_trained
+from skin_models.render import wording
 from skin_models.render.pictures import draw, photo_address, png_address, unseen_veil
-from skin_models.render.wording import cautions
-from skin_models.ui.analyse_tab import DEFAULT_LEVEL
 from skin_models.ui.uploads import take_upload
+from skin_models.ui.visit import DEFAULT_LEVEL
 
 
 def add_endpoint() -> None:
@@ -27,25 +31,41 @@ def analyse(image: gr.FileData, model: str = DEFAULT_MODEL) -> dict[str, Any]:
     try:
         pixels = take_upload(str(upload.get("path")) if isinstance(upload, dict) else "")
         # By id only: a visitor must not be able to name a folder on the server.
-        analysis = Analysis(pixels, shared_trained(architecture(str(model)).about.id))
+        reply, views = _answer(pixels, shared_trained(architecture(str(model)).about.id))
     except SkinModelsError as error:
         raise gr.Error(str(error), print_exception=False) from None
     veil = unseen_veil(pixels)
-    return {
+    return reply | {
         "model": model,
-        "probabilities": analysis.probabilities,
-        "top": analysis.top,
-        "cautions": cautions(analysis.model.classes),
         "image": photo_address(pixels),
         "unseen": veil and png_address(veil),
-        "views": {
-            view.key: _describe(view, analysis) for view in analysis.views(levels=(DEFAULT_LEVEL,))
-        },
+        "views": {view.key: _describe(view, pixels) for view in views},
     }
 
 
-def _describe(view: View, analysis: Analysis) -> dict[str, Any]:
-    pictures = (draw(panel, analysis.image) for panel in view.panels)
+def _answer(pixels: Pixels, trained: Trained) -> tuple[dict[str, Any], list[View]]:
+    try:
+        analysis = Analysis(Specimen(pixels), trained)
+    except NotDermoscopyError as refusal:
+        reply = dict.fromkeys(("probabilities", "top", "differential", "malignancy", "heat"))
+        reply |= {"status": "not_dermoscopy", "notices": [str(refusal)], "cautions": []}
+        return reply, image_views(pixels, levels=(DEFAULT_LEVEL,))
+    found, heat = analysis.malignancy, analysis.heat_shares()
+    alert = {"raised": found and found.raised, "text": " ".join(wording.malignancy(analysis))}
+    return {
+        "status": "ok",
+        "notices": analysis.notices,
+        "probabilities": analysis.probabilities,
+        "top": analysis.top,
+        "differential": analysis.differential,
+        "malignancy": found and asdict(found) | alert,
+        "heat": heat and asdict(heat) | {"text": wording.heat_note(heat)},
+        "cautions": wording.cautions(analysis.model.classes),
+    }, analysis.views(levels=(DEFAULT_LEVEL,))
+
+
+def _describe(view: View, image: Pixels) -> dict[str, Any]:
+    pictures = (draw(panel, image) for panel in view.panels)
     return {
         "title": view.title,
         "reading": view.reading,
@@ -59,5 +79,6 @@ def _describe(view: View, analysis: Analysis) -> dict[str, Any]:
             for picture in pictures
         ],
         "bars": view.bars,
+        "figures": view.figures,
         "curve": view.curve and {"x": view.curve.x.tolist(), "y": view.curve.y.tolist()},
     }

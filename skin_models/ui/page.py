@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from skin_models.ui import analyse_tab, api
+from skin_models.ui import analyse_tab, api, compare_tab
 
 UNCLAIMED_UPLOAD_SECONDS = 300
 MASTHEAD = "<header><h1>Skin Models</h1><p>A dermoscopy lab for teaching</p></header>"
@@ -16,8 +16,11 @@ def build_page(destination: str) -> gr.Blocks:
         fill_width=True,
     ) as page:
         gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
-        with gr.Tabs(elem_id="tabs"), gr.Tab("Analyse"):
-            analyse_tab.build(destination)
+        with gr.Tabs(elem_id="tabs") as tabs:
+            with gr.Tab("Analyse"):
+                shown = analyse_tab.build(destination)
+            with gr.Tab("Compare") as tab:
+                compare_tab.build(destination, shown, tabs, tab)
         api.add_endpoint()
     return page.queue(api_open=False, max_size=100, default_concurrency_limit=4)
 

@@ -9,10 +9,11 @@ from fastapi import Depends
 from starlette.routing import Route
 
 from skin_models.errors import SkinModelsError
-from skin_models.ui.analyse_tab import static, warm_up
+from skin_models.ui.components import static
 from skin_models.ui.guard import guard
 from skin_models.ui.page import build_page, theme
 from skin_models.ui.uploads import MAX_BYTES, private_upload_folder, receive_upload
+from skin_models.ui.visit import warm_up
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 

@@ -20,7 +20,8 @@ def server(tmp_path_factory):
     with (
         (home / "errors.txt").open("w") as errors,
         subprocess.Popen(
-            [sys.executable, ROOT / "app.py"],
+            [sys.executable, "-m", "tests.lenient_gate"],
+            cwd=ROOT,
             env=environment,
             stdout=subprocess.PIPE,
             stderr=errors,

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 import skin_models
 from skin_models.data.splits import Case
-from skin_models.models.registry import MODELS
+from skin_models.models.registry import ON_OFFER
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
 from tests.drawing import RED, lesion, save
@@ -18,10 +18,10 @@ def upload(page, path):
     expect(page.locator(".answer, .problem")).to_be_visible()
 
 
-def choose(page, model_id):
-    title = MODELS[model_id].about.title
+def choose(page, model):
+    title = ON_OFFER[model].about.title
     page.get_by_label(title, exact=True).check()
-    expect(page.get_by_text(f"{title}'s top answer")).to_be_visible()
+    expect(page.locator(".answer [role=status]")).to_contain_text(title)
 
 
 def shown_probabilities(page):
@@ -31,33 +31,33 @@ def shown_probabilities(page):
     }
 
 
-def test_an_upload_shows_every_view(page, image_file, model_id):
+def test_an_upload_shows_every_view(page, image_file, any_model):
     upload(page, image_file)
-    choose(page, model_id)
+    choose(page, any_model)
     page.get_by_text("Show the FFT phase").click()
-    for view in skin_models.analyse(image_file, model_id).views(levels=(2,)):
+    for view in skin_models.analyse(image_file, any_model).views(levels=(2,)):
         section = page.locator(f'[data-view="{view.key}"]')
         expect(section).to_be_visible()
         expect(section).to_contain_text(view.reading)
         expect(section.locator(".frame")).to_have_count(len(view.panels))
     expect(page.locator("svg.chart").last).to_be_visible()
-    expect(page.locator("[data-view=card]")).to_contain_text(MODELS[model_id].about.summary)
+    expect(page.locator("[data-view=card]")).to_contain_text(ON_OFFER[any_model].about.summary)
     page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
     page.evaluate("scrollTo(0, 0)")
     for part in (".answer fieldset", ".answer figure:visible", ".cautions"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
 
 
-def test_every_entrance_gives_the_same_probabilities(page, tmp_path, command, model_id):
+def test_every_entrance_gives_the_same_probabilities(page, tmp_path, command, any_model):
     exif = Image.Exif()
     exif[0x0112] = 6
     path = save(tmp_path / "turned.jpg", lesion(1100, 1700), exif=exif)
     upload(page, path)
-    choose(page, model_id)
-    model = skin_models.load(model_id)
-    (row,) = csv.DictReader(command("predict", path, "--model", model_id).out.splitlines())
+    choose(page, any_model)
+    model = skin_models.load(any_model)
+    (row,) = csv.DictReader(command("predict", path, "--model", any_model).out.splitlines())
     evaluated = evaluate(model, [Case(path, "MEL")] * 3, Watcher()).probabilities[0]
-    expected = pytest.approx(skin_models.analyse(path, model_id).probabilities, abs=1e-4)
+    expected = pytest.approx(skin_models.analyse(path, any_model).probabilities, abs=1e-4)
     assert shown_probabilities(page) == expected
     assert {label: float(row[label]) for label in model.classes} == expected
     assert dict(zip(model.classes, evaluated, strict=True)) == expected

@@ -7,10 +7,11 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 
 import skin_models
+from skin_models.analysis.specimen import Specimen
 from skin_models.models import weights
-from skin_models.ui.analyse_tab import Shown, Upload, refresh
 from skin_models.ui.server import destination
 from skin_models.ui.uploads import private_upload_folder
+from skin_models.ui.visit import Choices, Shown, Upload, refresh
 from tests.drawing import lesion
 
 
@@ -21,10 +22,10 @@ def client(server):
     client.close()
 
 
-def test_analyse_is_the_one_endpoint_and_agrees_with_python(client, image_file, model_id):
+def test_analyse_is_the_one_endpoint_and_agrees_with_python(client, image_file, any_model):
     assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/analyse"]
-    reply = client.predict(handle_file(image_file), model_id, api_name="/analyse")
-    analysis = skin_models.analyse(image_file, model_id)
+    reply = client.predict(handle_file(image_file), any_model, api_name="/analyse")
+    analysis = skin_models.analyse(image_file, any_model)
     assert reply["probabilities"] == pytest.approx(analysis.probabilities, abs=1e-4)
     assert list(reply["views"]) == [view.key for view in analysis.views(levels=(2,))]
 
@@ -51,8 +52,8 @@ def test_addresses_and_server_paths_are_refused(server, image_file):
         reply = httpx.post(f"{server.address}/gradio_api/call/analyse", json={"data": [file, ""]})
         assert reply.status_code == 400
         assert "refused" in reply.text
-    upload = Upload(name="x", size=1, location=str(image_file)).model_dump_json()
-    assert refresh(upload, "lstm-cnn", "haar", 1, Shown())[0].image is None
+    upload = Upload(name="x", size=1, location=str(image_file))
+    assert refresh(Choices(upload), Shown())[0].specimen is None
     assert image_file.exists()
 
 
@@ -91,7 +92,9 @@ def test_the_page_says_where_the_image_goes(monkeypatch):
 
 def test_missing_weights_put_a_sentence_in_place_of_the_answer(tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path)
-    _, parts = refresh("", "lstm-cnn", "haar", 1, Shown(image=lesion()))
+    _, parts = refresh(
+        Choices(model="lstm-cnn", wavelet=("haar", 1)), Shown(specimen=Specimen(lesion()))
+    )
     assert "card.json is missing" in parts["answer"]
     assert "%" not in parts["answer"]
     assert "Wavelet sub-bands" in parts["wavelets"]

@@ -25,3 +25,15 @@ document.addEventListener("drop", (event) => {
   page.classList.remove("dragging");
   send(event.dataTransfer.files[0]);
 });
+
+// Buttons anywhere on the page ask for more about the current image.
+document.addEventListener("click", ({ target }) => {
+  const request = target.closest("[data-request]")?.dataset.request;
+  if (!request || page.classList.contains("analysing")) return;
+  const current = JSON.parse(props.value);
+  const chosen = document.querySelector("[data-class]:has(:checked)")?.dataset.class;
+  const asked = request === "force" ? { force: true } : { deletion: chosen };
+  page.classList.add(request === "force" ? "analysing" : "testing");
+  props.value = JSON.stringify({ ...current, ...asked, clicks: (current.clicks ?? 0) + 1 });
+});
+document.addEventListener("click", ({ target }) => target.closest(".chooser") && input.click());

@@ -1,0 +1,66 @@
+"""Pictures that show no lesion, drawn at random so that the gate learns to refuse them."""
+
+import string
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from skin_models.imaging.reading import Pixels
+
+HEIGHT, WIDTH = 360, 480
+
+
+def _colour(random: Generator) -> list[float]:
+    """Black, white and greys come up often, as they do in real frames."""
+    grey = float(random.choice([0, 255, random.uniform(0, 255)]))
+    return [grey] * 3 if random.random() < 0.5 else random.uniform(0, 255, 3).tolist()
+
+
+def _field(random: Generator, cells: int) -> np.ndarray:
+    shape = max(1, cells * HEIGHT // WIDTH), cells, int(random.choice([1, 3]))
+    values = random.normal(size=shape) if random.random() < 0.5 else random.uniform(-2, 2, shape)
+    return np.atleast_3d(cv2.resize(values, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC))
+
+
+def blank(random: Generator) -> Pixels:
+    """A flat colour or a gradient, with or without a sensor's grain."""
+    shading = _field(random, 2) * random.choice([0, 0, 8, 50])
+    grain = _field(random, WIDTH) * random.choice([0, 0, 2, 6])
+    return (shading + grain + _colour(random)).clip(0, 255).astype(np.uint8)
+
+
+def noise(random: Generator) -> Pixels:
+    grain = _field(random, int(random.choice([WIDTH, WIDTH, 200, 100, 40, 15])))
+    middle = [128] * 3 if random.random() < 0.6 else _colour(random)
+    return (grain * random.uniform(15, 75) + middle).clip(0, 255).astype(np.uint8)
+
+
+def screenshot(random: Generator) -> Pixels:
+    """Boxes, discs, lines and text on a plain ground."""
+    picture = np.full((HEIGHT, WIDTH, 3), _colour(random), np.uint8)
+
+    def point() -> tuple[int, int]:
+        return int(random.integers(WIDTH)), int(random.integers(HEIGHT))
+
+    for _ in range(random.integers(1, 7)):
+        cv2.rectangle(picture, point(), point(), _colour(random), int(random.choice([-1, -1, 2])))
+    for _ in range(random.choice([0, 0, 1, 12])):
+        cv2.circle(picture, point(), int(random.integers(3, 90)), _colour(random), -1)
+    for _ in range(random.choice([0, 2, 10])):
+        cv2.line(picture, point(), point(), _colour(random), int(random.integers(1, 4)))
+    size, ink, margin = random.uniform(0.25, 1.2), _colour(random), point()[0] // 4
+    letters = list(string.ascii_letters + " " * 10)
+    for line in range(random.choice([0, 3, 40])):
+        words = "".join(random.choice(letters, random.integers(5, 80)))
+        place = margin, round(36 * size * (line + 1))
+        cv2.putText(picture, words, place, cv2.FONT_HERSHEY_SIMPLEX, size, ink, 1, cv2.LINE_AA)
+    return picture
+
+
+DRAWINGS: dict[str, Callable[[Generator], Pixels]] = {
+    "blank": blank,
+    "noise": noise,
+    "screenshot": screenshot,
+}

@@ -1,0 +1,86 @@
+"""Weighting the shipped models' votes on val."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from skin_models.analysis.prediction import probabilities_from
+from skin_models.data.datasets import Dataset
+from skin_models.errors import DatasetError
+from skin_models.models.base import Features
+from skin_models.models.card import Card, Training
+from skin_models.models.consensus import Consensus, ConsensusOptions, as_votes
+from skin_models.models.registry import MODELS
+from skin_models.models.storage import serialise
+from skin_models.models.weights import shared_trained, write_trained
+from skin_models.training.device import describe
+from skin_models.training.evaluation import evaluate, trained_on
+from skin_models.training.finishing import make_card
+from skin_models.training.outside import Outside
+from skin_models.training.progress import Watcher
+
+PULL = 0.05  # towards equal weights and no offsets: a rare class has about a dozen val images
+
+
+def train_consensus(
+    dataset: Dataset, folder: Path, watcher: Watcher, outside: Sequence[Outside] = ()
+) -> Card:
+    members = [shared_trained(model) for model in MODELS]
+    cases, classes = dataset.split("val") + dataset.split("test"), members[0].model.classes
+    if {case.label for case in dataset.split("val")} != set(classes):
+        raise DatasetError(f"Combining the models needs val images of just {', '.join(classes)}.")
+    if seen := max(trained_on(member.card, dataset, cases) for member in members):
+        raise DatasetError(f"The models have trained on {seen:,} of these val and test images.")
+    options = ConsensusOptions(
+        side=max(member.model.options.side for member in members),
+        members={member.card.model: member.card.sha256 for member in members},
+        titles=tuple(member.model.about.title for member in members),
+    )
+    model = Consensus(classes, options).eval()
+    answers = [evaluate(member.model, cases, watcher) for member in members]
+    val, began = [answer.only("val") for answer in answers], time.monotonic()
+    weigh(
+        model, as_votes([torch.tensor(v.probabilities) for v in val]), torch.tensor(val[0].labels)
+    )
+    votes = as_votes([torch.tensor(answer.probabilities) for answer in answers])
+    evaluation = replace(answers[0], probabilities=probabilities_from(model, votes))
+    training = Training(
+        recipe_name="full",
+        recipe=model.recipes["full"],
+        seed=0,
+        starting_weights=model.recipes["full"].starting_weights,
+        devices=[describe(model.device)],
+        precision="float32",
+        minutes=round((time.monotonic() - began) / 60, 1),
+        budget_minutes=None,
+        epochs={},
+    )
+    content = serialise(model)  # before it holds its members, which have files of their own
+    model.members.extend(member.model for member in members)
+    card = make_card(model, content, evaluation, dataset, outside, training, watcher)
+    write_trained(folder, content, card)
+    return card
+
+
+def weigh(model: Consensus, votes: Features, labels: Tensor) -> None:
+    """Minimise the cross-entropy with every class counting equally, which also calibrates."""
+    class_weights = 1 / labels.bincount(minlength=len(model.classes)).clamp_min(1)
+    offsets = torch.zeros(len(model.classes), requires_grad=True)
+    solver = torch.optim.LBFGS(
+        [model.log_weights, offsets], max_iter=100, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> Tensor:
+        solver.zero_grad()
+        misfit = functional.cross_entropy(model.classify(votes) + offsets, labels, class_weights)
+        total = misfit + PULL * (model.log_weights.var() + offsets.square().sum())
+        total.backward()
+        return total
+
+    solver.step(loss)
+    model.logit_offsets.copy_(offsets.detach())
