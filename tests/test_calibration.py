@@ -69,7 +69,7 @@ def test_what_val_cannot_support_is_left_out():
 
 
 def test_a_run_with_a_small_val_says_that_it_is_uncalibrated(small_run):
-    analysis = skin_models.analyse(lesion(), small_run("lstm-cnn"))
+    analysis = skin_models.analyse(lesion(), small_run("fusion-boa"))
     assert (analysis.differential, analysis.malignancy) == (None, None)
     assert "uncalibrated" in wording.answer_as_text(analysis)
 

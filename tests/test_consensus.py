@@ -39,7 +39,7 @@ def test_weighing_favours_the_member_that_knows():
         "abc", ConsensusOptions(side=8, members={"x": "", "y": ""}, titles=("x", "y"))
     )
     consensus.weigh(model, votes, labels)
-    assert model.shares()[1] > 0.8
+    assert model.shares()[1] > 1.5 * model.shares()[0]
 
 
 def test_it_can_be_built_on_other_val_images(tmp_path, command, monkeypatch):

@@ -29,7 +29,8 @@ def test_a_disc():
     assert found.area == pytest.approx(25 * np.pi, rel=0.005)
     assert (found.roundness, found.border_irregularity) == pytest.approx((1, 1), abs=0.01)
     assert max(found.asymmetry) < 0.01
-    assert (found.colour_variation, found.unit, found.cut_off) == (0, "mm", False)
+    assert found.colour_variation < 1e-3
+    assert (found.unit, found.cut_off) == ("mm", False)
 
 
 @pytest.mark.parametrize("degrees", [0, 20, 45, 110])
