@@ -10,6 +10,7 @@ from skin_models.imaging.shapes import largest_region
 from skin_models.models.card import HelperCard
 from skin_models.models.helpers import Outliner
 from skin_models.models.weights import helper_card, shared_helper
+from skin_models.training import outline
 from skin_models.training.outline import dice_of, find_masks
 from tests.drawing import BLUE, RED, class_folders, lesion, save
 
@@ -81,7 +82,11 @@ def test_the_shipped_outlines_match_their_card(ham10000):
     assert found["from"] < helper_card(Outliner).scores["test"]["Dice"] < found["to"]
 
 
-def test_outlines_can_be_trained_from_masks(tmp_path, command):
+def test_outlines_can_be_trained_from_masks(tmp_path, command, monkeypatch):
+    # Random starting weights cannot be left frozen, and a small side keeps it short.
+    thawed = outline.STAGE.model_copy(update={"frozen_layers": 0, "epochs": 120})
+    monkeypatch.setattr(outline, "STAGE", thawed)
+    monkeypatch.setattr(Outliner, "side", 48)
     folder = class_folders(tmp_path / "data", {"red": RED, "blue": BLUE}, count=6)
     how = ("--model", "outline", "--starting-weights", "random", "--out", tmp_path / "run")
     assert "No training image has a mask" in command("train", folder, *how).err
