@@ -29,20 +29,20 @@ def with_vignette(image):
 
 def test_dermoscopy_is_accepted_even_with_a_vignette_or_in_grey(ham10000):
     images = [read_image(case.path) for case in open_dataset(ham10000).split("test")[::12]]
-    for change, most in ((np.copy, 1), (with_vignette, 4), (lambda x: x[..., [1, 1, 1]], 20)):
+    for change, most in ((np.copy, 1), (with_vignette, 4), (lambda x: x[..., [1, 1, 1]], 2)):
         assert sum(Specimen(change(image)).looks != "dermoscopy" for image in images) <= most
 
 
-@pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee", "camera", "text", "moon"])
+@pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee", "camera", "text", "colorwheel"])
 def test_other_photographs_are_refused(name):
     with pytest.raises(skin_models.NotDermoscopyError, match=r"This looks like .*, not dermoscopy"):
         skin_models.analyse(getattr(data, name)())
 
 
-@pytest.mark.parametrize("kind", DRAWINGS)
-def test_drawings_that_it_has_not_seen_are_refused(kind):
+@pytest.mark.parametrize("draw", DRAWINGS)
+def test_drawings_that_it_has_not_seen_are_refused(draw):
     random = np.random.default_rng(2027)
-    assert "dermoscopy" not in {Specimen(DRAWINGS[kind](random)).looks for _ in range(20)}
+    assert "dermoscopy" not in {Specimen(draw(random)).looks for _ in range(20)}
 
 
 def test_an_answer_that_got_past_the_gate_says_how():

@@ -59,8 +59,51 @@ def screenshot(random: Generator) -> Pixels:
     return picture
 
 
-DRAWINGS: dict[str, Callable[[Generator], Pixels]] = {
-    "blank": blank,
-    "noise": noise,
-    "screenshot": screenshot,
+def _painted(values: np.ndarray, random: Generator) -> np.ndarray:
+    """Values from 0 to 1 through a random ramp of colours, or through every hue."""
+    if random.random() < 0.2:
+        hsv = np.dstack([360 * values, *(np.full_like(values, random.uniform(0.5, 1)),) * 2])
+        return 255 * cv2.cvtColor(hsv.astype(np.float32), cv2.COLOR_HSV2RGB)
+    stops = np.array([_colour(random) for _ in range(random.integers(2, 5))])
+    return np.dstack([np.interp(values, np.linspace(0, 1, len(stops)), ramp) for ramp in stops.T])
+
+
+def _clouds(random: Generator) -> np.ndarray:
+    """Detail at every scale, from 0 to 1."""
+    decay = random.uniform(0.3, 1.4)
+    scales = (3, 8, 20, 60, 160, 480)
+    total = np.sum([_field(random, cells)[..., 0] / cells**decay for cells in scales], 0)
+    return (total - total.min()) / np.ptp(total)
+
+
+def texture(random: Generator) -> Pixels:
+    """Clouds, stone, marble or cloth."""
+    values = _clouds(random)
+    if random.random() < 0.4:
+        y, x = np.indices(values.shape) * random.normal(0, 0.1, (2, 1, 1))
+        values = (1 + np.sin(x + y + values * random.uniform(0, 25))) / 2
+    return _painted(values, random).clip(0, 255).astype(np.uint8)
+
+
+def disc(random: Generator) -> Pixels:
+    """A wheel, a target, a planet or a glow: round and central, like a lesion or a lens."""
+    middle = random.normal(0.5, 0.04, (2, 1, 1)) * [[[HEIGHT]], [[WIDTH]]]
+    y, x = np.indices((HEIGHT, WIDTH)) - middle
+    reach = np.hypot(y, x * random.uniform(0.7, 1)) / (HEIGHT * random.uniform(0.2, 0.55))
+    around = np.arctan2(y, x) / (2 * np.pi) + 0.5
+    layouts = around * random.integers(1, 5) % 1, reach * random.integers(1, 5) % 1, _clouds(random)
+    face = _painted(layouts[random.integers(3)], random)
+    face *= 1 - random.choice([0, 0.6]) * reach[..., None].clip(0, 1) ** 2
+    inside = ((1 - reach) * random.choice([3, 20, 200])).clip(0, 1)[..., None]
+    ground = blank(random) * (random.random() < 0.6)
+    return (inside * face + (1 - inside) * ground).clip(0, 255).astype(np.uint8)
+
+
+# Each way of drawing, and the kind of picture that it gives.
+DRAWINGS: dict[Callable[[Generator], Pixels], str] = {
+    blank: "blank",
+    noise: "noise",
+    texture: "noise",
+    screenshot: "screenshot",
+    disc: "screenshot",
 }

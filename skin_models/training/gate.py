@@ -35,8 +35,8 @@ from skin_models.training.progress import Watcher
 from skin_models.training.starting import load_backbone
 
 MOST_IMAGES = 5000  # The machine compares every pair of them.
-DRAWN = 150  # of each kind
-COPIES = {DERMOSCOPY: 1, "skin": 5, "everyday": 4, "x-ray": 4, "screenshot": 1}  # besides itself
+DRAWN = 200  # in each way
+COPIES = {DERMOSCOPY: 1, "skin": 5, "everyday": 10, "x-ray": 4, "screenshot": 1}  # besides itself
 AUGMENTATION = Augmentation(
     right_angles=True, zoom=(1, 1.4), light=0.25, tint=0.07, sharpen=1, vignette=0.2
 )
@@ -71,11 +71,11 @@ def train_gate(
     load_backbone(gate, starting_weights)
     channels_last(gate).eval()
     keep_freed_memory()
-    _fit(gate, _table(gate, _samples(cases, DRAWN, random, watcher), random))
+    _fit(gate, _table(gate, _samples(cases, random, watcher), random))
 
     def score() -> dict[str, dict[str, float]]:
         counts: dict[str, dict[str, float]] = {}
-        for image, kind, _ in _samples(dataset.split("test"), DRAWN, random, watcher):
+        for image, kind, _ in _samples(dataset.split("test"), random, watcher):
             row = counts.setdefault(kind, {"images": 0, "accepted": 0})
             row["images"] += 1
             row["accepted"] += gate.looks(squares_of([image], gate.side)) == DERMOSCOPY
@@ -85,9 +85,7 @@ def train_gate(
     return write_helper(gate, score, dataset, folder, starting_weights, seed, seconds)
 
 
-def _samples(
-    cases: Sequence[Case], drawn: int, random: Generator, watcher: Watcher
-) -> Iterator[Sample]:
+def _samples(cases: Sequence[Case], random: Generator, watcher: Watcher) -> Iterator[Sample]:
     images = read_images(case.path for case in cases)
     for done, (case, image) in enumerate(zip(cases, images, strict=True), 1):
         if isinstance(image, ImageError):
@@ -95,8 +93,17 @@ def _samples(
         else:
             yield image, case.label, case.lesion
         watcher.advanced(f"reading {cases[0].split} images", done / len(cases))
-    for kind, draw in DRAWINGS.items():
-        yield from ((draw(random), kind, f"{kind} {number}") for number in range(drawn))
+    for draw, kind in DRAWINGS.items():
+        yield from ((draw(random), kind, f"{draw.__name__} {number}") for number in range(DRAWN))
+
+
+def _close_up(image: Pixels, kind: str, random: Generator) -> Pixels:
+    """Part of an everyday photograph is a real texture, which whole ones teach little about."""
+    if kind not in ("everyday", "x-ray") or random.random() < 0.4:
+        return image
+    size = (np.array(image.shape[:2]) * random.uniform(0.12, 0.5)).astype(int).clip(8)
+    top, left = random.integers(image.shape[:2] - size + 1)
+    return image[top : top + size[0], left : left + size[1]]
 
 
 def _spoilt(image: Pixels, random: Generator) -> Pixels:
@@ -122,10 +129,11 @@ def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
         repeated = [sample for sample in batch for _ in range(COPIES.get(sample[1], 0))]
         images = squares_of([image for image, _, _ in batch], gate.side)
         if repeated:
-            larger = squares_of([_spoilt(image, random) for image, _, _ in repeated], 240)
+            parts = (_close_up(image, kind, random) for image, kind, _ in repeated)
+            larger = squares_of([_spoilt(part, random) for part in parts], 240)
             images = torch.cat([images, augment(larger, larger, gate.side, AUGMENTATION)[0]])
-        parts = [gate.statistics(images, side) for side in (gate.glance_side, gate.side)]
-        rows.append(torch.cat(parts, 1))
+        sides = gate.glance_side, gate.side
+        rows.append(torch.cat([gate.statistics(images, side) for side in sides], 1))
         for untouched, listed in ((True, batch), (False, repeated)):
             described += ((gate.classes.index(kind), group, untouched) for _, kind, group in listed)
     return Table(torch.cat(rows).numpy(), *map(np.array, zip(*described, strict=True)))
