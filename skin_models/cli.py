@@ -3,6 +3,7 @@
 import os
 import sys
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,8 +23,16 @@ app = typer.Typer(
 )
 
 DatasetFolder = Annotated[
-    Path, typer.Argument(metavar="DATASET", help="A folder per class, or images with a label CSV.")
+    Path,
+    typer.Argument(
+        metavar="DATASET", help="A folder or zip: a folder per class, or images with a label table."
+    ),
 ]
+ImageColumn = Annotated[str, typer.Option(help="The table's column of image names.")]
+LabelColumn = Annotated[str, typer.Option(help="Its column of diagnoses, or “folders”.")]
+GroupColumn = Annotated[str, typer.Option(help="Its column of patient or lesion ids.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Device = Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")]
 Model = Annotated[str, typer.Option(help="A model's id, or the folder of a training run.")]
 Force = Annotated[bool, typer.Option("--force", help="Classify even what is not dermoscopy.")]
 CaseMix = Annotated[
@@ -48,12 +57,29 @@ def serve(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="By default the first free from 7860.")
     ] = None,
-    host: Annotated[str | None, typer.Option(help="By default this computer alone.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="By default this computer alone; 0.0.0.0 for a class.")
+    ] = None,
+    cases: Annotated[Path | None, typer.Option(help="A dataset, as the case library.")] = None,
 ) -> None:
     """Start the page."""
     from skin_models.ui.server import launch
 
-    launch(host, port)
+    launch(host, port, cases)
+
+
+@app.command()
+def examples(
+    training: Annotated[bool, typer.Option("--training", help="The 700 for training.")] = False,
+) -> None:
+    """Download example cases from the ISIC Archive. The page then uses them by itself."""
+    from skin_models.data import ham10000
+    from skin_models.data.examples import CASES, TRAINING, download
+    from skin_models.render.terminal import progress_bars
+
+    with progress_bars() as watcher:
+        folder = download(TRAINING if training else CASES, partial(watcher.advanced, "downloading"))
+    typer.echo(f"They are in {folder}.\n{ham10000.CREDIT}. CC BY-NC 4.0: non-commercial use only.")
 
 
 @app.command()
@@ -72,8 +98,8 @@ def predict(
     from skin_models.render.spreadsheet import write_predictions
     from skin_models.render.wording import cautions, differential_record
 
-    if out and out.is_file() and out.suffix.lower() != ".csv":
-        raise SkinModelsError(f"{out} exists and is not a .csv file, so it is not overwritten.")
+    if out:
+        _prepare_output(out, ".csv")
     trained, images = shared_trained(model), images_among(paths)
     card = trained.card
     prevalences(case_mix, card.classes)  # A mistake in it must not cost the file at `out`.
@@ -116,15 +142,21 @@ def explain(
 
 
 @app.command()
-def data(dataset: DatasetFolder) -> None:
+def data(
+    dataset: DatasetFolder,
+    image_column: ImageColumn = "",
+    label_column: LabelColumn = "",
+    group_column: GroupColumn = "",
+) -> None:
     """Show a dataset's classes, lesions, split and problems."""
     from skin_models.data.datasets import open_dataset
     from skin_models.data.loading import unreadable_files
+    from skin_models.data.tables import Columns
     from skin_models.render.terminal import print_dataset
 
-    opened = open_dataset(dataset)
-    print_dataset(opened, unreadable_files(case.path for case in opened.cases))
-    _warn_without_lesion_ids(opened)
+    opened = open_dataset(dataset, named=Columns(image_column, label_column, group_column))
+    print_dataset(opened, [*filter(None, unreadable_files([case.path for case in opened.cases]))])
+    _warn_about(opened)
 
 
 @app.command()
@@ -143,26 +175,34 @@ def train(
         list[Path] | None,
         typer.Option(help="Another clinic's dataset, for the card's melanoma AUC. Repeatable."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
-    device: Annotated[str, typer.Option(help="auto, cuda, mps or cpu.")] = "auto",
+    seed: Seed = 0,
+    device: Device = "auto",
     starting_weights: Annotated[
         str | None, typer.Option(help="In place of the recipe's: shipped, random or a timm name.")
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="NAME=VALUE, such as epochs=5 or levels=all. Repeatable."),
+    ] = None,
+    image_column: ImageColumn = "",
+    label_column: LabelColumn = "",
+    group_column: GroupColumn = "",
 ) -> None:
     """Train a model, and write its weights and its card."""
     from skin_models.models.card import HelperCard
     from skin_models.render.terminal import print_helper_scores, print_scores, progress_bars
     from skin_models.training import companions, evaluation, run
 
-    opened = _open_and_report(dataset, extra or [])
-    _warn_without_lesion_ids(opened)
+    opened = _open_and_report(dataset, extra or [], image_column, label_column, group_column)
+    _warn_about(opened)
     try:
         with progress_bars() as watcher:
             if model in companions.NAMES:
                 how = companions.Settings(minutes, device, seed, starting_weights, outside or [])
-                card = companions.train(model, opened, dataset, out, watcher, how)
+                card = companions.train(model, opened, out, watcher, how)
             else:
-                plan = run.make_plan(opened, model, recipe.value, seed, starting_weights)
+                changes = dict(setting.partition("=")[::2] for setting in settings or [])
+                plan = run.make_plan(opened, model, recipe.value, seed, starting_weights, changes)
                 card = run.train(opened, plan, out, watcher, minutes, device, outside or [])
     except KeyboardInterrupt:
         resumes = " The same command resumes from the last checkpoint."
@@ -179,14 +219,20 @@ def train(
 
 @app.command()
 def evaluate(
-    dataset: DatasetFolder, model: Model = DEFAULT_MODEL, split: Split = Split.test
+    dataset: DatasetFolder,
+    model: Model = DEFAULT_MODEL,
+    split: Split = Split.test,
+    image_column: ImageColumn = "",
+    label_column: LabelColumn = "",
+    group_column: GroupColumn = "",
 ) -> None:
     """Score a model against a dataset's reference diagnoses."""
     from skin_models.models.weights import shared_trained
     from skin_models.render.terminal import print_melanoma_score, print_scores, progress_bars
     from skin_models.training import evaluation, outside
 
-    trained, opened = shared_trained(model), _open_and_report(dataset, [])
+    trained = shared_trained(model)
+    opened = _open_and_report(dataset, [], image_column, label_column, group_column)
     cases = opened.split(split.value)
     if not cases:
         raise SkinModelsError(f"{dataset} has no {split.value} images: try --split all.")
@@ -202,12 +248,50 @@ def evaluate(
     _warn_of_overlap(evaluation.trained_on(trained.card, opened, cases))
 
 
-def _open_and_report(folder: Path, extra: list[Path]) -> "Dataset":
-    from skin_models.data.datasets import open_dataset
+@app.command()
+def experiment(
+    name: Annotated[str, typer.Argument(help="scoreboard, leakage, leakage-fusion or a model.")],
+    dataset: DatasetFolder,
+    out: Annotated[Path, typer.Option(help="The JSON file for the result.")],
+    budget: Annotated[
+        int | None, typer.Option(min=64, help="Training images drawn in each run.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="A variation or a group of them. Repeatable.")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    image_column: ImageColumn = "",
+    label_column: LabelColumn = "",
+    group_column: GroupColumn = "",
+) -> None:
+    """Rerun an experiment from the Evidence tab."""
+    from skin_models.experiments.run import run_experiment
+    from skin_models.files import write_atomically
+    from skin_models.render.terminal import print_result, progress_bars
 
-    dataset = open_dataset(folder, extra)
+    _prepare_output(out, ".json")
+    opened = _open_and_report(dataset, [], image_column, label_column, group_column)
+    _warn_about(opened)
+    with progress_bars() as watcher:
+        result = run_experiment(name, opened, watcher, budget, seed, device, only or [])
+    write_atomically(out, f"{result.model_dump_json()}\n".encode())
+    print_result(result)
+
+
+def _prepare_output(out: Path, suffix: str) -> None:
+    if out.is_dir() or (out.is_file() and out.suffix.lower() != suffix):
+        raise SkinModelsError(f"{out} exists and is not a {suffix} file, so it is not overwritten.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _open_and_report(source: Path, extra: list[Path], *columns: str) -> "Dataset":
+    from skin_models.data.datasets import open_dataset
+    from skin_models.data.tables import Columns
+
+    dataset = open_dataset(source, extra, Columns(*columns))
     for problem in dataset.problems:
-        typer.echo(problem, err=True)
+        typer.echo(str(problem), err=True)
     return dataset
 
 
@@ -216,13 +300,11 @@ def _warn_of_overlap(images: int) -> None:
         typer.echo(f"The model has trained on {images:,} of these images, so this flatters it.")
 
 
-def _warn_without_lesion_ids(dataset: "Dataset") -> None:
-    if not dataset.has_lesion_ids:
-        typer.echo(
-            "There are no lesion or patient ids, so each image counts as its own lesion. If a "
-            "lesion has several images, the scores will be too high.",
-            err=True,
-        )
+def _warn_about(dataset: "Dataset") -> None:
+    from skin_models.data.survey import warnings
+
+    for warning in warnings(dataset):
+        typer.echo(warning, err=True)
 
 
 def main() -> None:

@@ -23,3 +23,11 @@ class DatasetError(SkinModelsError):
 
 class TrainingError(SkinModelsError):
     """A run cannot start or go on."""
+
+
+class DownloadError(SkinModelsError):
+    """The example cases cannot be had just now."""
+
+
+class BusyError(SkinModelsError):
+    """Too many visitors are waiting already."""

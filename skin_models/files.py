@@ -1,10 +1,22 @@
-"""Writing a file so that a crash or a full disk leaves the previous version whole."""
+"""Where the project's own files are, and writing one safely."""
 
 import os
+import re
 from pathlib import Path
+
+import platformdirs
+
+HOME = "SKIN_MODELS_HOME"  # a folder to use in place of the system's data and cache folders
+
+
+def shipped_folder(name: str) -> Path:
+    """A wheel carries weights/ and assets/ inside the package; a checkout has them alongside."""
+    package = Path(__file__).resolve().parent
+    return (package if (package / name).is_dir() else package.parent) / name
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """A crash or a full disk leaves the previous version whole."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
@@ -14,3 +26,24 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def data_folder(name: str) -> Path:
+    """For what a person made, which no cleaner may take for a cache."""
+    return _private(Path(os.environ.get(HOME) or platformdirs.user_data_path("skin-models"), name))
+
+
+def cache_folder(name: str) -> Path:
+    if os.environ.get(HOME):
+        return data_folder(f"cache/{name}")
+    return _private(platformdirs.user_cache_path("skin-models") / name)
+
+
+def _private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder.resolve()
+
+
+def safe_name(text: str) -> str:
+    """A person's text as one step of a path, on any system."""
+    return re.sub(r"[^\w.+-]+", "-", text)[:60].strip(".-") or "unnamed"

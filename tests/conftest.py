@@ -1,9 +1,11 @@
+import os
 import sys
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import settings
 
 from skin_models import cli
@@ -12,7 +14,7 @@ from skin_models.models.helpers import Gate
 from skin_models.models.registry import MODELS, ON_OFFER
 from skin_models.training.progress import Watcher
 from skin_models.training.run import train
-from tests.drawing import BLUE, RED, class_folders, lesion, save
+from tests.drawing import BLUE, BROWN, RED, class_folders, lesion, save
 from tests.lenient_gate import lenient_looks, strict_looks
 from tests.plans import short_plan
 
@@ -21,6 +23,36 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).resolve().parents[1]
 Gate.looks = lenient_looks
+if "PYTEST_XDIST_WORKER" in os.environ:  # The workers have the cores between them.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """No test touches the user's runs, or reaches the real ISIC Archive."""
+    os.environ["SKIN_MODELS_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ["SKIN_MODELS_ISIC_ARCHIVE"] = "mock-only://"
+    os.environ.pop("SKIN_MODELS_PASSWORD", None)
+
+
+@pytest.fixture
+def home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SKIN_MODELS_HOME", str(folder := tmp_path_factory.mktemp("home")))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clinic(tmp_path_factory):
+    """Twelve lesions with two images each. The shipped models trained on the first by its name."""
+    folder, rows = tmp_path_factory.mktemp("clinic"), ["image_id,lesion_id,dx,dx_type,age,site"]
+    for number in range(24):
+        label, colour = (("mel", BLUE), ("nv", BROWN), ("vasc", RED))[number // 2 % 3]
+        name = f"{label}-secret-{number}" if number else "ISIC_0024306"
+        save(folder / f"{name}.png", lesion(60, 80, colour=colour, seed=number))
+        rows.append(f"{name},L{number // 2},{label},histo,45.0,{('back', 'face')[number // 12]}")
+    (folder / "labels.csv").write_text("\n".join(rows))
+    return folder
 
 
 @pytest.fixture

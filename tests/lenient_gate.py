@@ -1,8 +1,7 @@
 """The shipped gate rightly refuses drawn lesions, so most tests have it refuse only blanks and
-noise. Run as a module, this starts the app in that state."""
+noise. Run as a module, this is the command line in that state."""
 
-import runpy
-
+from skin_models import cli
 from skin_models.models.helpers import DERMOSCOPY, Gate
 
 strict_looks = Gate.looks
@@ -15,4 +14,4 @@ def lenient_looks(gate, image):
 
 if __name__ == "__main__":
     Gate.looks = lenient_looks
-    runpy.run_path("app.py", run_name="__main__")
+    cli.main()

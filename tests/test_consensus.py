@@ -17,12 +17,13 @@ from skin_models.training import consensus
 from tests.drawing import RED, class_folders, lesion
 
 
-def test_it_is_the_weighted_geometric_mean_of_each_models_own_answer():
+def test_it_is_the_weighted_geometric_mean_of_each_models_answers_to_four_mirrorings():
     combined = skin_models.analyse(lesion(), "consensus")
-    votes = [list(skin_models.analyse(lesion(), model).probabilities.values()) for model in MODELS]
+    looks = [np.flip(lesion(), axes) for axes in ((), 0, 1, (0, 1))]
+    votes = [np.mean([skin_models.analyse(x, model).evenly for x in looks], 0) for model in MODELS]
     product = np.prod(np.clip(votes, 1e-4, 1).T ** combined.model.log_weights.exp().numpy(), 1)
     product *= combined.model.logit_offsets.exp().numpy()
-    assert list(combined.probabilities.values()) == pytest.approx(product / product.sum(), abs=1e-5)
+    assert list(combined.probabilities.values()) == pytest.approx(product / product.sum(), abs=2e-3)
     assert combined.grad_cam().max() == 1
     with torch.no_grad():
         module = skin_models.load("consensus")

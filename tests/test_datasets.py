@@ -3,10 +3,12 @@ from collections import defaultdict
 
 import pytest
 import torch
+from PIL import Image
 
 from skin_models.data.augmentation import Augmentation, augment
 from skin_models.data.datasets import open_dataset
 from skin_models.data.diagnoses import class_names
+from skin_models.data.overlap import in_shipped_training
 from skin_models.errors import DatasetError
 from tests.drawing import BLUE, RED, class_folders, lesion, save
 
@@ -57,14 +59,16 @@ def test_split_csv_is_obeyed_but_cannot_leak_a_lesion_into_training(tabled):
     dataset = open_dataset(tabled)
     del wanted["im25"], wanted["im45"]
     assert sides(dataset) == wanted
-    assert "im25.png is left out of train: its lesion is also in test." in dataset.problems
+    assert "im25.png is left out of train: its lesion is also in test." in map(
+        str, dataset.problems
+    )
 
 
 def test_nothing_is_dropped_silently(tabled):
     (tabled / "images" / "im0.png").rename(tabled / "images" / "stray.png")
     with (tabled / "labels.csv").open("a") as table:
         table.write("\nL1,im1,nv")
-    assert set(open_dataset(tabled).problems) == {
+    assert set(map(str, open_dataset(tabled).problems)) == {
         "im0 is in the table, but has no file.",
         "im1.png is left out: the table gives it conflicting diagnoses.",
         "stray.png is left out: the table gives it no diagnosis.",
@@ -116,3 +120,11 @@ def test_augmentation_stays_on_the_batchs_device():
     settings = Augmentation(vignette=1, erase=1, mixup=1)
     images, targets = torch.empty(4, 3, 40, 40, device="meta"), torch.empty(4, 2, device="meta")
     assert [part.device.type for part in augment(images, targets, 16, settings)] == ["meta"] * 2
+
+
+def test_a_renamed_and_resized_training_image_is_recognised(ham10000, tmp_path):
+    dataset = open_dataset(ham10000)
+    for split in ("train", "test"):
+        for number, case in enumerate(dataset.split(split)[:20]):
+            Image.open(case.path).resize((224, 224)).save(copy := tmp_path / f"{split}{number}.jpg")
+            assert in_shipped_training(copy) == (split == "train")

@@ -32,7 +32,7 @@ def problem(rows, classes=3):
 def test_the_search_beats_random_subsets_of_the_same_size_on_fresh_rows(seed):
     torch.manual_seed(seed)
     rows = problem(300)
-    search = butterfly_search(held_out_cost(rows, problem(600)), FEATURES, 10, 100)
+    *_, search = butterfly_search(held_out_cost(rows, problem(600)), FEATURES, 10, 100)
     fresh_cost = held_out_cost(rows, problem(3000))
     rivals = [search.kept[torch.randperm(FEATURES)] for _ in range(100)]
     assert fresh_cost(search.kept) < np.mean([fresh_cost(rival) for rival in rivals]) - 0.01

@@ -3,9 +3,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from skin_models.analysis.heat_checks import Zones, deletion_view
+from skin_models.analysis.deletion import deletion_view
 from skin_models.analysis.result import Analysis
 from skin_models.analysis.specimen import Specimen
+from skin_models.analysis.zones import Zones
 from skin_models.models.weights import load_trained
 from skin_models.render.wording import heat_note
 from tests.drawing import lesion

@@ -32,9 +32,9 @@ def test_exif_rotation_is_undone(tmp_path, suffix, orientation, turns):
 
 def test_hidden_pixels_are_replaced(tmp_path):
     alpha = np.full((90, 120, 1), 255, np.uint8)
-    alpha[:45] = 0
+    alpha[20:45, 30:60] = 0
     pixels = read_image(save(tmp_path / "cut.png", np.dstack([PIXELS, alpha])))
-    assert (pixels[:45] == 255).all()
+    assert (pixels[20:45, 30:60] == 255).all()
     assert (pixels[45:] == PIXELS[45:]).all()
 
 
@@ -57,8 +57,9 @@ def test_an_embedded_profile_is_applied(tmp_path):
 
 
 def test_a_large_image_is_reduced_with_its_shape(tmp_path):
-    path = save(tmp_path / "large.jpg", np.zeros((2000, 3000, 3), np.uint8))
-    assert read_image(path).shape == (683, 1024, 3)
+    large = np.zeros((2000, 3000, 3), np.uint8)
+    assert read_image(save(tmp_path / "large.png", large)).shape == (683, 1024, 3)
+    assert read_image(save(tmp_path / "large.jpg", large)).shape == (500, 750, 3)
 
 
 def test_arrays_and_pil_images_are_read_like_files():
@@ -89,6 +90,6 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, make, cause):
 @pytest.mark.parametrize("limit", ["MAX_MEGABYTES", "MAX_MEGAPIXELS"])
 def test_limits_are_checked_before_decoding(image_file, monkeypatch, limit):
     monkeypatch.setattr(reading, limit, 0)
-    monkeypatch.setattr(reading, "_to_pixels", lambda image: pytest.fail("decoded"))
+    monkeypatch.setattr(reading, "_to_pixels", lambda *_: pytest.fail("decoded"))
     with pytest.raises(ImageError, match="larger than the limit"):
         read_image(image_file)

@@ -157,7 +157,7 @@ def test_notes_carry_hints_for_any_classes_and_survive_a_stop(dataset, tmp_path,
 def test_a_fit_sees_every_class_however_short_its_budget(dataset, tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(
-        DualAutoElm, "fit", lambda _, batches, val: seen.extend(int(y) for _, y in batches)
+        DualAutoElm, "fit", lambda _, batches, *rest: seen.extend(int(y) for _, y in batches)
     )
     plan = make_plan(dataset, "dual-auto-elm", "paper")
     recipe = plan.recipe.model_copy(update={"stages": (Fit(name="", epochs=1e-9, batch=1),)})

@@ -12,7 +12,7 @@ from skin_models.data.datasets import open_dataset
 from skin_models.imaging.framing import to_square
 from skin_models.models.recipe import Recipe
 from skin_models.models.registry import MODELS
-from skin_models.models.weights import SHIPPED_FOLDER, read_card
+from skin_models.models.weights import SHIPPED_FOLDER, read_card, shared_trained
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
 from tests.drawing import lesion
@@ -91,7 +91,7 @@ def test_the_shipped_weights_reproduce_their_card(ham10000, model_id):
     assert dataset.fingerprint() == card.data.fingerprint
     # Nevi are two thirds of the images and of the time, and would check no other code.
     cases = [case for case in dataset.split("test") if case.label != "NV"]
-    found = evaluate(skin_models.load(model_id), cases, Watcher()).scores().confusion
+    found = evaluate(shared_trained(model_id).model, cases, Watcher()).scores().confusion
     val, test, pooled = (card.scores[name] for name in ("val", "test", "val+test"))
     differences = np.delete(np.subtract(found, test.confusion), card.classes.index("NV"), axis=0)
     assert np.abs(differences).sum() <= 2  # Another CPU may settle one near-tie the other way.

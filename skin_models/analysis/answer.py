@@ -1,7 +1,9 @@
 """A model's probabilities for one image, with what a clinician needs to weigh them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,12 +46,26 @@ class Answer:
     def __init__(
         self, card: Card, evenly: Map, case_mix: CaseMix = EQUAL, notices: Sequence[str] = ()
     ) -> None:
-        self.card, self.case_mix, self.notices = card, case_mix, list(notices)
+        self.card, self._notices = card, list(notices)
         self.evenly = evenly  # the probabilities if all classes were equally common
-        weighted = evenly.astype(float).clip(1e-30) * prevalences(case_mix, card.classes)
+        self._assume(case_mix)
+
+    def _assume(self, case_mix: CaseMix) -> None:
+        weighted = self.evenly.astype(float).clip(1e-30) * prevalences(case_mix, self.card.classes)
+        self.case_mix = case_mix
         self.probabilities: dict[str, float] = dict(
-            zip(card.classes, (weighted / weighted.sum()).tolist(), strict=True)
+            zip(self.card.classes, (weighted / weighted.sum()).tolist(), strict=True)
         )
+
+    def under(self, case_mix: CaseMix) -> Self:
+        """The same answer under another case mix, without running the model again."""
+        other = copy.copy(self)
+        other._assume(case_mix)
+        return other
+
+    @property
+    def notices(self) -> list[str]:
+        return self._notices
 
     def __repr__(self) -> str:
         share = self.probabilities[self.top]

@@ -8,12 +8,11 @@ import numpy as np
 from PIL import Image
 
 from skin_models.errors import SkinModelsError
-from skin_models.imaging.framing import Map, seen_window
+from skin_models.imaging.framing import Map, seen_window, size_at
 from skin_models.imaging.reading import Pixels
 from skin_models.imaging.shapes import Mask, Shape, shape_of
 from skin_models.models.views import Panel, View
 
-DRAWN_SIDE = 480
 MAIN_COLOURS = 4
 WIDEST_MM = 1000
 TITLE = "Shape and colour measurements"
@@ -56,8 +55,7 @@ def measure(image: Pixels, outline: Mask, width_mm: float | None = None) -> Meas
 
 def measurement_view(image: Pixels, outline: Mask, width_mm: float | None = None) -> View:
     found = measure(image, outline, width_mm)
-    scale = DRAWN_SIDE / max(outline.shape)
-    size = round(outline.shape[1] * scale), round(outline.shape[0] * scale)
+    size = size_at(outline)
     region = cv2.resize(outline.astype(np.float32), size) > 0.5
     if found is None or (shape := shape_of(region)) is None:
         reading = "No lesion could be outlined. That does not mean that there is none."

@@ -11,11 +11,11 @@ import torch
 from skin_models.analysis.answer import Answer
 from skin_models.analysis.case_mix import EQUAL, CaseMix
 from skin_models.analysis.specimen import Specimen
-from skin_models.data.loading import read_images
-from skin_models.errors import ImageError, NotDermoscopyError, WeightsError
+from skin_models.data.loading import each_file, read_images
+from skin_models.errors import ImageError, WeightsError
 from skin_models.imaging.colour import squares_of
-from skin_models.imaging.framing import Map
-from skin_models.imaging.reading import Pixels
+from skin_models.imaging.framing import Map, to_square
+from skin_models.imaging.reading import Pixels, read_image
 from skin_models.models.base import Features, SkinModel
 from skin_models.models.consensus import Consensus, as_votes
 from skin_models.models.weights import Trained
@@ -32,11 +32,20 @@ def run_model(
 ) -> tuple[Features, Map]:
     """The trunk's features, and (N, classes) probabilities."""
     if isinstance(model, Consensus):
-        # Each from the image itself, so that a vote is exactly that model's own answer.
-        features = as_votes([torch.from_numpy(run_model(m, images)[1]) for m in model.voters()])
+        features = votes_on(model, images, [run_model(m, images)[1] for m in model.voters()])
     else:
-        features = model.features(squares_of(images, model.options.side).to(model.device), without)
+        features = model.infer(squares_of(images, model.options.side).to(model.device), without)
     return features, probabilities_from(model, features)
+
+
+def votes_on(model: Consensus, images: Sequence[Pixels], upright: Sequence[Map]) -> Features:
+    """`upright` holds each member's own (N, classes) answer."""
+    votes = []
+    for member, answer in zip(model.voters(), upright, strict=True):
+        squares = [to_square(image, member.options.side) for image in images]
+        looks = ([np.flip(one, axes) for one in squares] for axes in model.options.mirrorings)
+        votes.append(np.mean([answer, *(run_model(member, look)[1] for look in looks)], 0))
+    return as_votes(list(map(torch.from_numpy, votes)))
 
 
 @torch.no_grad()
@@ -54,25 +63,28 @@ def predict_files(
     return _in_batches(read_images(paths), lambda images: run_model(model, images, without)[1])
 
 
+def embed_files(model: SkinModel, paths: Sequence[Path]) -> Iterator[Map | ImageError]:
+    """The same, with each file's embedding after its probabilities."""
+
+    def run(images: list[Pixels]) -> Map:
+        features, probabilities = run_model(model, images)
+        return np.hstack([probabilities, model.embedding(features).detach().numpy()])
+
+    return _in_batches(read_images(paths), run)
+
+
 def answer_files(
     trained: Trained, paths: Sequence[Path], force: bool = False, case_mix: CaseMix = EQUAL
 ) -> Iterator[Answer | ImageError]:
     """Each file's answer, or why it is unreadable or refused, in order."""
 
-    def admitted(image: Pixels | ImageError) -> tuple[Pixels, list[str]] | ImageError:
-        if isinstance(image, ImageError):
-            return image
-        try:
-            return image, Specimen(image).admit(trained.card, force)
-        except NotDermoscopyError as refusal:
-            return refusal
+    def answer(path: Path) -> Answer:
+        specimen = Specimen(read_image(path))
+        notices = [*specimen.admit(trained.card, force), *specimen.warnings]
+        evenly = run_model(trained.model, [specimen.input_for(trained.model)])[1][0]
+        return Answer(trained.card, evenly, case_mix, notices)
 
-    def answer(batch: list[tuple[Pixels, list[str]]]) -> Iterator[Answer]:
-        images, notices = zip(*batch, strict=True)
-        for evenly, noted in zip(run_model(trained.model, images)[1], notices, strict=True):
-            yield Answer(trained.card, evenly, case_mix, noted)
-
-    return _in_batches(map(admitted, read_images(paths)), answer)
+    return each_file(answer, paths)
 
 
 def _in_batches(

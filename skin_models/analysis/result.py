@@ -9,17 +9,18 @@ import torch
 
 from skin_models.analysis.answer import Answer
 from skin_models.analysis.case_mix import EQUAL, CaseMix
-from skin_models.analysis.heat_checks import HeatShares, Zones, deletion_view
+from skin_models.analysis.deletion import deletion_view
 from skin_models.analysis.measurements import Measurements, measure, measurement_view
-from skin_models.analysis.prediction import probabilities_from, run_model
+from skin_models.analysis.prediction import probabilities_from, run_model, votes_on
 from skin_models.analysis.specimen import Specimen
 from skin_models.analysis.transforms import image_views
+from skin_models.analysis.zones import HeatShares
 from skin_models.data.diagnoses import full_name
 from skin_models.errors import SkinModelsError
 from skin_models.imaging.framing import Map, from_square
 from skin_models.imaging.shapes import Mask
 from skin_models.imaging.wavelets import LEVELS
-from skin_models.models.consensus import Consensus, as_votes
+from skin_models.models.consensus import Consensus
 from skin_models.models.grad_cam import grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
@@ -43,12 +44,21 @@ class Analysis(Answer):
         self.specimen, self.image, self.model = specimen, specimen.image, trained.model
         self.members = members or [Analysis(specimen, one, force=True) for one in trained.members]
         with torch.inference_mode(False):
-            if self.members:
-                self._features = as_votes([torch.tensor(one.evenly[None]) for one in self.members])
+            if isinstance(self.model, Consensus):
+                upright = [member.evenly[None] for member in self.members]
+                self._features = votes_on(self.model, [self.image], upright)
                 evenly = probabilities_from(self.model, self._features)
             else:
-                self._features, evenly = run_model(self.model, [self.image])
+                self._features, evenly = run_model(self.model, [specimen.input_for(self.model)])
         super().__init__(trained.card, evenly[0], case_mix, notices)
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self._notices, *self.specimen.warnings]
+
+    @torch.no_grad()
+    def embedding(self) -> Map:
+        return self.model.embedding(self._features)[0].numpy()
 
     @cached_property
     def _grad_cams(self) -> Map:
@@ -90,13 +100,9 @@ class Analysis(Answer):
     def outline(self) -> Mask:
         return self.specimen.outline
 
-    @cached_property
-    def _zones(self) -> Zones:
-        return Zones(self.image, self.outline)
-
     def heat_shares(self, label: str | None = None) -> HeatShares | None:
         """Where a Grad-CAM's heat lies. None if the map is empty."""
-        return self._zones.shares(self._cells(label))
+        return self.specimen.zones.shares(self._cells(label))
 
     def deletion_view(self, label: str | None = None) -> View:
         """It runs the model some twenty times, so `views` leaves it out."""

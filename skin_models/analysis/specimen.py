@@ -6,13 +6,17 @@ from typing import Literal
 import numpy as np
 import torch
 
+from skin_models.analysis.zones import Zones
 from skin_models.errors import NotDermoscopyError
+from skin_models.imaging import quality
 from skin_models.imaging.colour import squares_of
-from skin_models.imaging.framing import from_square
+from skin_models.imaging.framing import from_square, to_square
 from skin_models.imaging.quality import quality_warnings
 from skin_models.imaging.reading import Pixels
 from skin_models.imaging.shapes import Mask, largest_region
+from skin_models.models.base import SkinModel
 from skin_models.models.card import Card
+from skin_models.models.consensus import Consensus
 from skin_models.models.helpers import DERMOSCOPY, LOOKS, Gate, Outliner
 from skin_models.models.weights import shared_helper
 
@@ -23,6 +27,16 @@ UNGATED = "This model's own images are not all dermoscopy, so it classifies any 
 class Specimen:
     def __init__(self, image: Pixels, origin: Origin = "photograph") -> None:
         self.image, self.origin = image, origin
+        self._squares: dict[int, Pixels] = {}
+
+    def square(self, side: int) -> Pixels:
+        if side not in self._squares:
+            self._squares[side] = to_square(self.image, side)
+        return self._squares[side]
+
+    def input_for(self, model: SkinModel) -> Pixels:
+        """A model of models makes each member's square itself."""
+        return self.image if isinstance(model, Consensus) else self.square(model.options.side)
 
     @cached_property
     def looks(self) -> str:
@@ -35,28 +49,28 @@ class Specimen:
         return find_outline(shared_helper(Outliner), self.image)
 
     @cached_property
-    def _warnings(self) -> list[str]:
-        return quality_warnings(self.image)
+    def zones(self) -> Zones:
+        return Zones(self.image, self.outline)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return quality_warnings(self.image, self.square(quality.SIDE))
 
     def admit(self, card: Card, force: bool = False) -> list[str]:
-        """The notices that go with an answer. Unless forced, it refuses what is not dermoscopy."""
+        """How it got past the gate, if that needs saying. What is not dermoscopy is refused."""
         if self.origin in ("synthetic", "edited"):
-            skipped = f"This picture is {self.origin}, so it skipped the check for dermoscopy."
-            return [skipped, *self._warnings]
+            return [f"This picture is {self.origin}, so it skipped the check for dermoscopy."]
         if not card.gated:
-            return [UNGATED, *self._warnings]
+            return [UNGATED]
         if self.looks == DERMOSCOPY:
-            return self._warnings
+            return []
         reason = f"This looks like {LOOKS[self.looks]}, not dermoscopy"
         if not force:
             raise NotDermoscopyError(f"{reason}, so it was not classified.")
-        return [
-            f"{reason}. It was classified anyway: the answer may mean nothing.",
-            *self._warnings,
-        ]
+        return [f"{reason}. It was classified anyway: the answer may mean nothing."]
 
 
 @torch.no_grad()
 def find_outline(network: Outliner, image: Pixels) -> Mask:
-    logits = network.classify(network.features(squares_of([image], network.side)))
+    logits = network.classify(network.infer(squares_of([image], network.side)))
     return largest_region(from_square(np.asarray(logits[0, 0]), *image.shape[:2]) > 0)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from skin_models.imaging.framing import Map
@@ -21,7 +22,8 @@ def _grey(image: Pixels) -> Map:
 def image_views(
     image: Pixels, wavelet: str = "haar", levels: tuple[int, ...] = LEVELS
 ) -> list[View]:
-    return [*(wavelet_view(image, wavelet, level) for level in levels), *spectrum_views(image)]
+    wavelets = (wavelet_view(image, wavelet, level) for level in levels)
+    return [*wavelets, spectrum_view(image), phase_view(image)]
 
 
 def wavelet_view(image: Pixels, wavelet: str = "haar", level: int = 2) -> View:
@@ -50,15 +52,18 @@ def wavelet_view(image: Pixels, wavelet: str = "haar", level: int = 2) -> View:
     )
 
 
-def spectrum_views(image: Pixels) -> tuple[View, View]:
-    """The log-magnitude with its radial profile, and the phase."""
-    spectrum = windowed_fft(_grey(image))
+def _spectrum(image: Pixels) -> tuple[Tensor, int]:
+    """And the step that thins it to a size that can be shown."""
+    return windowed_fft(_grey(image)), -(-max(image.shape[:2]) // SPECTRUM_SIDE)
+
+
+def spectrum_view(image: Pixels) -> View:
+    spectrum, step = _spectrum(image)
     frequencies, magnitudes = radial_profile(spectrum)
-    step = -(-max(spectrum.shape) // SPECTRUM_SIDE)
     logarithms = functional.avg_pool2d(log_magnitude(spectrum)[None], step)[0]
     # The few lowest frequencies are far stronger than all the texture, and would leave it dark.
     peak = float(np.quantile(logarithms.numpy(), 0.9995))
-    magnitude = View(
+    return View(
         "spectrum",
         "FFT spectrum",
         "The image as a sum of waves: broad shapes at the centre, fine texture at the rim. A "
@@ -83,9 +88,13 @@ def spectrum_views(image: Pixels) -> tuple[View, View]:
             "mean magnitude",
         ),
     )
+
+
+def phase_view(image: Pixels) -> View:
+    spectrum, step = _spectrum(image)
     shown = spectrum[::step, ::step]
     angles = torch.where(shown.abs() > 1e-5, shown.angle(), 0)
-    phase = View(
+    return View(
         "phase",
         "FFT phase",
         "Where each wave's crests fall. It looks like noise, yet it holds the position of every "
@@ -93,4 +102,3 @@ def spectrum_views(image: Pixels) -> tuple[View, View]:
         [Panel("Phase", to_map(angles), "angle")],
         scale=("−π", "+π"),
     )
-    return magnitude, phase

@@ -17,6 +17,7 @@ _CODES = (
     | {name.casefold(): code for code, name in FULL_NAMES.items()}
     | {"nevus": "NV", "naevus": "NV", "melanocytic nevi": "NV", "vascular lesions": "VASC"}
 )
+_OTHER_NAMES = {"AK": "Actinic keratosis", "SCC": "Squamous cell carcinoma"}  # ISIC 2019's
 _MALIGNANT = {"mel", "bcc", "akiec", "ak", "scc", "malignant"}  # premalignant ones too
 _BENIGN = {"nv", "bkl", "df", "vasc", "benign"}
 
@@ -28,8 +29,12 @@ def malignant_among(classes: Sequence[str]) -> list[str]:
     return [name for name in classes if name.casefold() in _MALIGNANT]
 
 
+def is_diagnosis(name: str) -> bool:
+    return class_names([name])[name].casefold() in _MALIGNANT | _BENIGN
+
+
 def full_name(code: str) -> str:
-    return FULL_NAMES.get(code, code)
+    return FULL_NAMES.get(code) or _OTHER_NAMES.get(code, code)
 
 
 def class_names(labels: Iterable[str]) -> dict[str, str]:

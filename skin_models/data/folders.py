@@ -1,11 +1,16 @@
 """Finding the image files in a folder."""
 
 import os
+import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from skin_models.errors import DatasetError
 from skin_models.imaging.reading import SUFFIXES
+
+_MASK_NAME = re.compile(r"[-_ ](segmentation|superpixels|mask|attribute_\w+)$", re.IGNORECASE)
+_MASK_FOLDER = re.compile(r"(^|[-_ ])masks?$|(^|_)segmentations?($|_lesion)", re.IGNORECASE)
 
 
 def visible_files(folder: Path) -> list[Path]:
@@ -16,12 +21,22 @@ def visible_files(folder: Path) -> list[Path]:
         visited.add(os.path.realpath(parent))
         folders[:] = [
             name
-            for name in folders
-            if not name.startswith((".", "__MACOSX"))
-            and os.path.realpath(Path(parent, name)) not in visited
+            for name in filter(_is_visible, folders)
+            if os.path.realpath(Path(parent, name)) not in visited
         ]
-        found += (Path(parent, name) for name in files if not name.startswith("."))
+        found += (Path(parent, name) for name in filter(_is_visible, files))
     return sorted(found)
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX")) and name not in ("Thumbs.db", "desktop.ini")
+
+
+def innermost(folder: Path) -> Path:
+    """Past the folders that only wrap another, as zipping a folder makes."""
+    inside = list(islice(filter(lambda path: _is_visible(path.name), folder.iterdir()), 2))
+    wraps = len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink()
+    return innermost(inside[0]) if wraps and inside[0].name.lower() != "train" else folder
 
 
 def is_image(path: Path) -> bool:
@@ -30,9 +45,7 @@ def is_image(path: Path) -> bool:
 
 def is_mask(path: Path) -> bool:
     """By the names that ISIC and HAM10000 give them; `path` is relative to the dataset."""
-    return path.stem.lower().endswith(("_segmentation", "_superpixels", "_mask")) or any(
-        folder.lower() == "masks" for folder in path.parts[:-1]
-    )
+    return bool(_MASK_NAME.search(path.stem) or any(map(_MASK_FOLDER.search, path.parts[:-1])))
 
 
 def images_among(paths: Iterable[Path]) -> list[Path]:

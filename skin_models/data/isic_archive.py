@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-LEVELS = tuple(f"diagnosis_{level}" for level in (1, 2, 3))
+LEVELS = tuple(f"diagnosis{level}" for level in (1, 2, 3))
 # Terms from any level that fall wholly within one of HAM10000's classes.
 _CLASSES = {
     "malignant melanocytic proliferations (melanoma)": "MEL",

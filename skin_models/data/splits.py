@@ -5,11 +5,37 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
 
 SPLITS = ("train", "val", "test")
 HELD_OUT_SHARE = 0.1
+
+
+class Facts(NamedTuple):
+    """What a table says about a case besides its diagnosis, in the table's own words."""
+
+    age: str = ""
+    sex: str = ""
+    site: str = ""
+    source: str = ""
+    confirmed_by: str = ""
+    credit: str = ""
+    licence: str = ""
+
+    @property
+    def years(self) -> int | None:
+        whole = self.age.replace(",", ".").partition(".")[0]
+        return int(whole) if whole.isdecimal() else None
+
+
+class Problem(NamedTuple):
+    image: str
+    fault: str  # the rest of the sentence
+
+    def __str__(self) -> str:
+        return f"{self.image} {self.fault}"
 
 
 @dataclass(frozen=True)
@@ -19,19 +45,22 @@ class Case:
     split: str = ""
     ids: frozenset[str] = frozenset()  # of its lesion and patient, where the dataset has them
     lesion: str = ""  # one name for all the cases that must stay together
+    facts: Facts = Facts()  # noqa: RUF009
+    digest: str = ""  # of its file, if another file has the same size
 
 
 def link_lesions(cases: Sequence[Case]) -> list[Case]:
     """Give one `lesion` to cases that share an id, or whose files are copies of each other."""
     sizes = [case.path.stat().st_size for case in cases]
     size_counts = Counter(sizes)
+    digests = [
+        case.digest or (_digest(case.path) if size_counts[size] > 1 else "")
+        for case, size in zip(cases, sizes, strict=True)
+    ]
     linked = DisjointSet(range(len(cases)))
     first_with: dict[str, int] = {}
-    for index, (case, size) in enumerate(zip(cases, sizes, strict=True)):
-        keys = set(case.ids)
-        if size_counts[size] > 1:
-            keys.add(hashlib.sha256(case.path.read_bytes()).hexdigest())
-        for key in keys:
+    for index, case in enumerate(cases):
+        for key in (case.ids | {digests[index]}) - {""}:
             linked.merge(index, first_with.setdefault(key, index))
     names: dict[int, str] = {}
     uses: Counter[str] = Counter()
@@ -39,7 +68,28 @@ def link_lesions(cases: Sequence[Case]) -> list[Case]:
         name = min(f"{cases[index].label}/{cases[index].path.name}" for index in members)
         uses[name] += 1  # Train and test folders often both have a 1.jpg.
         names |= dict.fromkeys(members, f"{name} {uses[name]}")
-    return [replace(case, lesion=names[index]) for index, case in enumerate(cases)]
+    return [replace(case, lesion=names[n], digest=digests[n]) for n, case in enumerate(cases)]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def copies_among(cases: Sequence[Case]) -> list[Problem]:
+    originals: dict[str, Case] = {}
+    found = []
+    for case in cases:
+        if case.digest and (first := originals.setdefault(case.digest, case)) is not case:
+            fault = "has a copy, which stays on the same side of the split."
+            if first.label != case.label:
+                fault = "has a copy with another diagnosis: check both."
+            found.append(Problem(f"{_shown(first)} (= {_shown(case)})", fault))
+    return found
+
+
+def _shown(case: Case) -> str:
+    return f"{case.path.parent.name}/{case.path.name}"
 
 
 def complete_split(cases: Sequence[Case]) -> list[Case]:
@@ -73,13 +123,13 @@ def complete_split(cases: Sequence[Case]) -> list[Case]:
     ]
 
 
-def drop_leaks(cases: Sequence[Case]) -> tuple[list[Case], list[str]]:
+def drop_leaks(cases: Sequence[Case]) -> tuple[list[Case], list[Problem]]:
     """Leave out, and name, each case whose lesion is also in a later split."""
     last: dict[str, str] = {}
     for case in cases:
         last[case.lesion] = max(case.split, last.get(case.lesion, "train"), key=SPLITS.index)
     return [case for case in cases if case.split == last[case.lesion]], [
-        f"{case.path.name} is left out of {case.split}: its lesion is also in {last[case.lesion]}."
+        Problem(case.path.name, f"is left out of {case.split}: its lesion is also in {side}.")
         for case in cases
-        if case.split != last[case.lesion]
+        if case.split != (side := last[case.lesion])
     ]

@@ -17,7 +17,9 @@ def to_batch(pixels: Tensor) -> Tensor:
 
 def squares_of(images: Sequence[Pixels], side: int) -> Tensor:
     """Images of any shapes as one batch."""
-    return to_batch(torch.from_numpy(np.stack([to_square(image, side) for image in images])))
+    # In NumPy, because PyTorch's threads would go on spinning while ONNX Runtime needs the cores.
+    squares = np.divide([to_square(image, side) for image in images], 255, dtype=np.float32)
+    return torch.from_numpy(squares).permute(0, 3, 1, 2)
 
 
 def to_grey(images: Tensor) -> Tensor:

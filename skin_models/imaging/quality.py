@@ -16,8 +16,9 @@ MOST_GLARE = 0.01  # share of the picture
 BLACK, WHITE = 45, 244
 
 
-def quality_warnings(image: Pixels) -> list[str]:
-    square, (height, width) = to_square(image, SIDE), image.shape[:2]
+def quality_warnings(image: Pixels, square: Pixels | None = None) -> list[str]:
+    """`square` saves reducing the image to `SIDE` again."""
+    square, (height, width) = to_square(image, SIDE) if square is None else square, image.shape[:2]
     brightest, dimmest = _extremes(square)
     picture, warnings = ~surround(square), []
     if min(height, width) < LEAST_PIXELS:

@@ -3,18 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from itertools import chain
+from typing import Any, ClassVar, Self, cast
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
 from skin_models.errors import TrainingError
+from skin_models.models.engine import Engine
 from skin_models.models.recipe import Recipe
 from skin_models.models.views import View
 
 Features = dict[str, Tensor]
 LabelledFeatures = Iterable[tuple[Features, Tensor]]
+Report = Callable[[str, float, View | None], None]  # a task, the share done, and how it looks
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,18 @@ class About:
     claimed_accuracy: float | None  # None for a model from no dermoscopy paper
     preprocessing: str
     grad_cam_note: str = ""
+    protocol: str = ""  # how its paper reached the claim
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One of a paper's own options, which a person may set for a run."""
+
+    label: str
+    values: dict[str, Any]  # by the name that a person gives each
+
+
+YES_OR_NO = {"yes": True, "no": False}
 
 
 class Options(BaseModel, frozen=True, extra="forbid"):
@@ -36,6 +51,8 @@ class Network(nn.Module, ABC):
     """What gradient descent can train: a whole model, or a part with class scores of its own."""
 
     gains_from_cpu_bfloat16: ClassVar[bool] = True
+    exportable: ClassVar[bool] = True
+    engine: Engine | None = None
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__()
@@ -43,7 +60,7 @@ class Network(nn.Module, ABC):
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return next(chain(self.parameters(), self.buffers())).device
 
     def part(self, name: str) -> "Network":
         """The network in the attribute of this name. With no name, the whole."""
@@ -63,6 +80,17 @@ class Network(nn.Module, ABC):
     def features(self, images: Tensor, without: str | None = None) -> Features:
         return self.trunk(self.preprocess(images), without)
 
+    def freeze(self, sha256: str | None = None) -> None:
+        """For answering only, on the CPU. Its weights must not change after this."""
+        self.eval().requires_grad_(False)
+        self.engine = Engine(self, sha256) if self.exportable else None
+
+    @torch.no_grad()
+    def infer(self, images: Tensor, without: str | None = None) -> Features:
+        """`features`, by the fastest way that there is."""
+        found = self.engine.features(images) if self.engine and not without else None
+        return found or self.features(images, without)
+
     def embedding(self, features: Features) -> Tensor:
         """One vector for each image."""
         return features["top"].mean((2, 3))
@@ -79,9 +107,11 @@ class SkinModel(Network):
     """Maps (N, 3, side, side) RGB in [0, 1] to logits that assume equally common classes."""
 
     about: ClassVar[About]
+    options_type: ClassVar[type[Options]]
     recipes: ClassVar[dict[str, Recipe]]
     branches: ClassVar[tuple[str, ...]]  # the parts that `trunk` can leave out
     grad_cam_layer: ClassVar[str]
+    choices: ClassVar[dict[str, Choice]] = {}  # by their names in `options`
 
     logit_scale: Tensor
     logit_offsets: Tensor
@@ -93,9 +123,9 @@ class SkinModel(Network):
         self.register_buffer("logit_offsets", torch.zeros(len(classes)))
 
     @classmethod
-    @abstractmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> "SkinModel":
+    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> Self:
         """An untrained model, from the options of a recipe or a card."""
+        return cls(classes, cls.options_type(**options))
 
     def head(self, features: Features) -> Tensor:
         return self.classify(features) * self.logit_scale + self.logit_offsets
@@ -111,6 +141,10 @@ class SkinModel(Network):
         """The views that only this model has, for a batch of one."""
         return []
 
+    def training_view(self, features: Features) -> View:
+        """What is worth watching as it learns, for a batch of one."""
+        return self.layer_view(features)
+
     @abstractmethod
     def departures(self) -> list[str]:
         """Where this architecture departs from its paper, or fills a gap in it."""
@@ -118,7 +152,7 @@ class SkinModel(Network):
     def load_backbone(self, name: str) -> None:
         raise TrainingError(f"{self.about.title} has no backbone that could start from {name}.")
 
-    def fit(self, train: LabelledFeatures, val: LabelledFeatures) -> None:
+    def fit(self, train: LabelledFeatures, val: LabelledFeatures, report: Report) -> None:
         """Carry out a recipe's `Fit` stage, leaving scores that assume equally common classes."""
         raise TrainingError(f"{self.about.title} has nothing to fit in closed form.")
 

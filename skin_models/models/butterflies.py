@@ -1,6 +1,6 @@
 """The Butterfly Optimization Algorithm (Arora and Singh, 2019), as a search for features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -21,8 +21,13 @@ class Search:
     best_costs: Tensor  # at the start, and after each iteration
 
 
-def butterfly_search(cost: Cost, features: int, butterflies: int, iterations: int) -> Search:
-    """A butterfly is a point in the unit cube, and keeps the features where it is past half-way."""
+def butterfly_search(
+    cost: Cost, features: int, butterflies: int, iterations: int
+) -> Iterator[Search]:
+    """The best subset after each iteration.
+
+    A butterfly is a point in the unit cube, and keeps the features where it is past half-way.
+    """
     positions = torch.rand(butterflies, features)
     costs = torch.tensor([cost(position > 0.5) for position in positions])
     best_costs, modality = [costs.min()], FIRST_MODALITY
@@ -39,7 +44,7 @@ def butterfly_search(cost: Cost, features: int, butterflies: int, iterations: in
                 positions[index], costs[index] = moved, moved_cost
         modality += 0.025 / (modality * iterations)
         best_costs.append(costs.min())
-    return Search(positions[costs.argmin()] > 0.5, torch.stack(best_costs))
+        yield Search(positions[costs.argmin()] > 0.5, torch.stack(best_costs))
 
 
 def held_out_cost(train: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor]) -> Cost:

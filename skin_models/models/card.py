@@ -66,6 +66,7 @@ class TrainingData(BaseModel):
     images: dict[str, int]  # in each split
     split_by_lesion: bool
     credit: str
+    seen_before: int = 0  # val and test images that the weights it builds on had trained on
 
 
 class Training(BaseModel):

@@ -1,7 +1,7 @@
 """The six models' answers, combined with weights fitted on val."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +22,12 @@ SHARED_MISTAKES = (
 class ConsensusOptions(Options, frozen=True):
     members: dict[str, str]  # each shipped model's id, and the SHA-256 of its weights
     titles: tuple[str, ...]
+    flips: bool = False  # a vote is the mean answer to the image and its three mirror images
+
+    @property
+    def mirrorings(self) -> list[tuple[int, ...]]:
+        """The axes of an image to reverse for each further look at it."""
+        return [(0,), (1,), (0, 1)] if self.flips else []
 
 
 def as_votes(probabilities: Sequence[Tensor]) -> Features:
@@ -35,13 +41,15 @@ class Consensus(SkinModel):
     about = About(
         id="consensus",
         title="Combined models",
-        summary=f"A weighted vote of the other six. {SHARED_MISTAKES}",
+        summary=f"A weighted vote of the other six, each asked four ways up. {SHARED_MISTAKES}",
         citation="",
         claimed_accuracy=None,
         preprocessing="Each member takes its own square, and its own preprocessing",
         grad_cam_note="It is the weighted mean of the models' maps, some of them coarser.",
     )
+    options_type = ConsensusOptions
     branches = ()
+    exportable = False  # Its members have engines of their own.
     recipes: ClassVar = {
         "full": Recipe(starting_weights=MEMBERS, options={}, stages=(Fit(name="vote", epochs=1),))
     }
@@ -52,10 +60,6 @@ class Consensus(SkinModel):
         count = len(options.members)
         self.log_weights = nn.Parameter(torch.full((count,), 1 / count).log())
         self.members = nn.ModuleList()
-
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, ConsensusOptions(**options))
 
     def voters(self) -> list[SkinModel]:
         return [cast(SkinModel, member) for member in self.members]
@@ -70,21 +74,26 @@ class Consensus(SkinModel):
         def answer(member: SkinModel) -> Tensor:
             side = member.options.side
             resized = functional.interpolate(inputs, side, mode="bilinear", antialias=True)
-            return member(resized).softmax(1)
+            flipped = (resized.flip([2 + n for n in axes]) for axes in self.options.mirrorings)
+            return torch.stack([member(look).softmax(1) for look in (resized, *flipped)]).mean(0)
 
         return as_votes([answer(member) for member in self.voters()])
 
+    def embedding(self, features: Features) -> Tensor:
+        return features["votes"].clamp_min(LEAST_VOTE).log().flatten(1)
+
     def classify(self, features: Features) -> Tensor:
-        evidence = features["votes"].clamp_min(LEAST_VOTE).log()
+        evidence = self.embedding(features).view_as(features["votes"])
         return torch.einsum("m,nmk->nk", self.log_weights.exp(), evidence)
 
     def layer_view(self, features: Features) -> View:
         top = int(self.head(features)[0].argmax())
+        mirrored = ", averaged over the image and its mirror images" * self.options.flips
         return View(
             "votes",
             f"Each model's probability of {full_name(self.classes[top])}",
-            f"With equally common diagnoses. {SHARED_MISTAKES} The Compare tab shows their "
-            "heatmaps side by side.",
+            f"With equally common diagnoses{mirrored}. {SHARED_MISTAKES} The Compare tab shows "
+            "their heatmaps side by side.",
             bars=dict(zip(self.options.titles, features["votes"][0, :, top].tolist(), strict=True)),
         )
 

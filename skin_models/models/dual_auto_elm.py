@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,15 @@ from torch.nn import functional
 
 from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.spectrum import centred_fft, log_magnitude
-from skin_models.models.base import About, Features, LabelledFeatures, Options, SkinModel
+from skin_models.models.base import (
+    About,
+    Choice,
+    Features,
+    LabelledFeatures,
+    Options,
+    Report,
+    SkinModel,
+)
 from skin_models.models.elm import ExtremeLearningMachine
 from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Fit, Recipe
 from skin_models.models.views import Panel, View, above_floor, to_map
@@ -30,6 +38,8 @@ class DualOptions(Options, frozen=True):
     batch_norm: bool = False
     units: int = 64
     ridges: tuple[float, ...] = (0,)
+    activation: Literal["selu", "relu"] = "selu"
+    read: tuple[Literal["spatial", "fft"], ...] = ("spatial", "fft")  # what the ELM is given
 
 
 class _Selu(torch.autograd.Function):
@@ -68,7 +78,9 @@ class ChannelAttention(nn.Module):
         return self.excite(self.squeeze(means).relu()).sigmoid()
 
 
-def _selu_convolutions(widths: Sequence[int], batch_norm: bool) -> Iterator[nn.Module]:
+def _convolutions(
+    widths: Sequence[int], activation: str, batch_norm: bool = False
+) -> Iterator[nn.Module]:
     for index, (narrow, wide) in enumerate(pairwise(widths)):
         dilation = min(2**index, 4) if widths[0] > 3 else 1
         # Zero padding would draw a frame on every attention map.
@@ -77,24 +89,24 @@ def _selu_convolutions(widths: Sequence[int], batch_norm: bool) -> Iterator[nn.M
         yield convolution
         if batch_norm:
             yield nn.BatchNorm2d(wide)
-        yield Selu()
+        yield Selu() if activation == "selu" else nn.ReLU()
 
 
 class Autoencoder(nn.Module):
     """(N, 3, S, S) to a (N, 16, S/4, S/4) bottleneck, and back."""
 
-    def __init__(self, widths: Levels, batch_norm: bool) -> None:
+    def __init__(self, widths: Levels, options: DualOptions) -> None:
         super().__init__()
         first, second = widths
         self.levels = nn.ModuleList(
-            nn.Sequential(*_selu_convolutions(level, batch_norm))
+            nn.Sequential(*_convolutions(level, options.activation, options.batch_norm))
             for level in ((3, *first), (first[-1], *second))
         )
         self.attention = nn.ModuleList(ChannelAttention(level[-1]) for level in widths)
         self.decoder = nn.Sequential(
-            *_selu_convolutions((second[-1], 16), batch_norm=False),
+            *_convolutions((second[-1], 16), options.activation),
             nn.Upsample(scale_factor=2),
-            *_selu_convolutions((16, 16), batch_norm=False),
+            *_convolutions((16, 16), options.activation),
             nn.ConvTranspose2d(16, 3, 2, stride=2),
             nn.Sigmoid(),
         )
@@ -147,11 +159,20 @@ class DualAutoElm(SkinModel):
             "approach with extreme learning machine”, Scientific Reports 14, 2024"
         ),
         claimed_accuracy=0.977,
+        protocol=(
+            "On HAM10000, with random oversampling and augmentation. It reports an 80/20 split "
+            "made after the augmentation, and does not mention lesion ids."
+        ),
         preprocessing="RGB in [0, 1], beside each channel's centred log-magnitude spectrum",
         grad_cam_note="It covers the image encoder; the spectrum has no place on the lesion.",
     )
+    options_type = DualOptions
     branches = ("spatial encoder", "FFT encoder")
     grad_cam_layer = "spatial bottleneck"
+    exportable = False  # The exporter has no FFT.
+    choices: ClassVar = {
+        "units": Choice("ELM width", {str(units): units for units in (64, 512, 2048, 4096)})
+    }
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,
@@ -209,15 +230,11 @@ class DualAutoElm(SkinModel):
 
     def __init__(self, classes: Sequence[str], options: DualOptions) -> None:
         super().__init__(classes, options)
-        self.spatial = Autoencoder(options.spatial_widths, options.batch_norm)
-        self.fft = Autoencoder(options.fft_widths, options.batch_norm)
-        channels = options.spatial_widths[1][-1] + options.fft_widths[1][-1]
-        features = channels * (options.side // 4) ** 2
+        self.spatial = Autoencoder(options.spatial_widths, options)
+        self.fft = Autoencoder(options.fft_widths, options)
+        channels = {"spatial": options.spatial_widths[1][-1], "fft": options.fft_widths[1][-1]}
+        features = sum(channels[domain] for domain in options.read) * (options.side // 4) ** 2
         self.elm = ExtremeLearningMachine(features, options.units, len(classes))
-
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, DualOptions(**options))
 
     def _autoencoders(self) -> dict[str, Autoencoder]:
         return {"spatial": self.spatial, "fft": self.fft}
@@ -239,11 +256,12 @@ class DualAutoElm(SkinModel):
             features |= {f"{domain} {name}": values for name, values in encoded.items()}
         return features
 
-    def _joined(self, features: Features) -> Tensor:
-        return torch.cat([features[f"{domain} bottleneck"].flatten(1) for domain in DOMAINS], 1)
+    def embedding(self, features: Features) -> Tensor:
+        bottlenecks = (features[f"{domain} bottleneck"] for domain in self.options.read)
+        return torch.cat([maps.flatten(1) for maps in bottlenecks], 1)
 
     def classify(self, features: Features) -> Tensor:
-        return self.elm(self._joined(features))
+        return self.elm(self.embedding(features))
 
     def _reconstruct(self, features: Features, domain: str) -> Tensor:
         return self._autoencoders()[domain].decoder(features[f"{domain} bottleneck"]).float()
@@ -255,10 +273,10 @@ class DualAutoElm(SkinModel):
         # Scaled so that a classification loss beside it does not drown it.
         return 50 * sum(self._reconstruction_error(features, domain) for domain in DOMAINS)
 
-    def fit(self, train: LabelledFeatures, val: LabelledFeatures) -> None:
+    def fit(self, train: LabelledFeatures, val: LabelledFeatures, report: Report) -> None:
         self.elm.fit(
-            ((self._joined(features), labels) for features, labels in train),
-            ((self._joined(features), labels) for features, labels in val),
+            ((self.embedding(features), labels) for features, labels in train),
+            ((self.embedding(features), labels) for features, labels in val),
             self.options.ridges,
         )
 
@@ -302,6 +320,9 @@ class DualAutoElm(SkinModel):
                 panels,
             )
         ]
+
+    def training_view(self, features: Features) -> View:
+        return self.own_views(features)[0]
 
     def departures(self) -> list[str]:
         options, published = self.options, DualOptions()

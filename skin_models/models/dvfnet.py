@@ -1,7 +1,7 @@
 """DVFNet: VGG19 and HOG features of a diffused image, selected by entropy and read by a CNN."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -10,7 +10,17 @@ from skin_models.data.augmentation import UNCHANGED, Augmentation
 from skin_models.imaging.colour import to_grey
 from skin_models.imaging.regions import HOG_FEATURES, darker_cluster, hog_features, hog_picture
 from skin_models.models import timm_networks
-from skin_models.models.base import About, Features, LabelledFeatures, Options, SkinModel, collect
+from skin_models.models.base import (
+    YES_OR_NO,
+    About,
+    Choice,
+    Features,
+    LabelledFeatures,
+    Options,
+    Report,
+    SkinModel,
+    collect,
+)
 from skin_models.models.entropy import entropy, information_gain
 from skin_models.models.feature_cnn import FeatureCnn, smote_tomek
 from skin_models.models.feature_tables import KEPT_SCALE, Standardiser, kept_panel
@@ -71,11 +81,22 @@ class DvfNet(SkinModel):
             "multiclassification of skin cancer utilizing dermoscopy images”, PLOS ONE 19(3), 2024"
         ),
         claimed_accuracy=0.983,
+        protocol=(
+            "On 4,843 ISIC 2019 images in eight classes, balanced by SMOTE-Tomek and split "
+            "70/10/20. It does not say that a lesion stays on one side."
+        ),
         preprocessing="Anisotropic diffusion, then ImageNet's mean and spread for VGG19",
         grad_cam_note="It covers the VGG19 branch, not the HOG features.",
     )
+    options_type = DvfOptions
     branches = ("VGG19 features", "HOG features")
     grad_cam_layer = "top"
+    exportable = False  # Diffusion and k-means run for as long as each image needs.
+    choices: ClassVar = {
+        "smote_tomek": Choice("SMOTE-Tomek", YES_OR_NO),
+        "diffusion": Choice("Anisotropic diffusion", YES_OR_NO),
+        "colour": Choice("Colour", YES_OR_NO),
+    }
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,
@@ -136,10 +157,6 @@ class DvfNet(SkinModel):
         self.register_buffer("selected", torch.arange(SELECTED))
         self.cnn = FeatureCnn(SELECTED, len(classes))
 
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, DvfOptions(**options))
-
     def preprocess(self, images: Tensor) -> Tensor:
         return images
 
@@ -173,12 +190,13 @@ class DvfNet(SkinModel):
     def load_backbone(self, name: str) -> None:
         self.vgg.adopt(timm_networks.pretrained(name))
 
-    def fit(self, train: LabelledFeatures, val: LabelledFeatures) -> None:
+    def fit(self, train: LabelledFeatures, val: LabelledFeatures, report: Report) -> None:
         rows, labels = collect(train, self.embedding)
         rows = self.standardiser.fit(rows, WIDTHS)
         self.selected.copy_(self._ranked(rows, labels))
         table = self._select(rows), labels
         val_rows, val_labels = collect(val, self.embedding)
+        report("fitting the classifier", 0, None)
         self.cnn.fit(
             smote_tomek(*table) if self.options.smote_tomek else table,
             (self._select(self.standardiser(val_rows)), val_labels),

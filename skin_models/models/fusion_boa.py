@@ -1,7 +1,7 @@
 """Fusion + BOA: two networks' features in series, thinned by a butterfly search."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -10,7 +10,16 @@ from torch import Tensor
 from skin_models.data.augmentation import UNCHANGED, Augmentation
 from skin_models.models import timm_networks
 from skin_models.models.backbones import Backbone, ShuffleNet, Xception
-from skin_models.models.base import About, Features, LabelledFeatures, Options, SkinModel, collect
+from skin_models.models.base import (
+    About,
+    Choice,
+    Features,
+    LabelledFeatures,
+    Options,
+    Report,
+    SkinModel,
+    collect,
+)
 from skin_models.models.butterflies import butterfly_search, held_out_cost
 from skin_models.models.feature_tables import KEPT_SCALE, Standardiser, kept_panel
 from skin_models.models.grad_cam import channel_weights
@@ -74,6 +83,17 @@ def _paper_stage(part: str) -> Descent:
     )
 
 
+def _convergence(best_costs: Tensor) -> Curve:
+    return Curve(
+        "The search's convergence",
+        np.arange(len(best_costs), dtype=np.float32),
+        to_map(best_costs),
+        "iteration",
+        "lowest cost so far",
+        logarithmic=False,
+    )
+
+
 class FusionBoa(SkinModel):
     about = About(
         id="fusion-boa",
@@ -88,10 +108,19 @@ class FusionBoa(SkinModel):
             "2023"
         ),
         claimed_accuracy=0.993,
+        protocol=(
+            "On HAM10000 with each class augmented to 6,000 images, by ten-fold "
+            "cross-validation of a nearest neighbour. It does not mention lesion ids."
+        ),
         preprocessing="RGB in [−1, 1] for Xception, and ImageNet's mean and spread for ShuffleNet",
     )
+    options_type = FusionOptions
     branches = ("Xception backbone", "ShuffleNet backbone")
     grad_cam_layer = "fused"
+    choices: ClassVar = {
+        "butterflies": Choice("Butterflies", {str(n): n for n in (3, 5, 10, 20, 40)}),
+        "iterations": Choice("Iterations of the search", {str(n): n for n in (10, 30, 100, 300)}),
+    }
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,
@@ -142,10 +171,6 @@ class FusionBoa(SkinModel):
         self.register_buffer("best_costs", torch.ones(options.iterations + 1))
         self.classifiers = TenClassifiers(sum(WIDTHS), len(classes))
 
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, FusionOptions(**options))
-
     def _backbones(self) -> dict[str, Backbone]:
         return {"Xception": self.xception, "ShuffleNet": self.shufflenet}
 
@@ -181,15 +206,22 @@ class FusionBoa(SkinModel):
     def load_backbone(self, name: str) -> None:
         self.xception.body.load_state_dict(timm_networks.pretrained(name).state_dict())
 
-    def fit(self, train: LabelledFeatures, val: LabelledFeatures) -> None:
+    def fit(self, train: LabelledFeatures, val: LabelledFeatures, report: Report) -> None:
         rows, labels = collect(train, self.embedding)
         table = self.standardiser.fit(rows, WIDTHS), labels
         val_rows, val_labels = collect(val, self.embedding)
         held_out = self.standardiser(val_rows), val_labels
         cost, options = held_out_cost(table, held_out), self.options
-        search = butterfly_search(cost, sum(WIDTHS), options.butterflies, options.iterations)
+        for search in butterfly_search(cost, sum(WIDTHS), options.butterflies, options.iterations):
+            reading = (
+                "Each butterfly tries a subset of the features, and drifts towards the best one so "
+                f"far, which keeps {search.kept.sum():,} of {sum(WIDTHS):,}."
+            )
+            view = View("butterflies", "The search", reading, curve=_convergence(search.best_costs))
+            report("the butterflies' search", len(search.best_costs) / len(self.best_costs), view)
         self.kept.copy_(search.kept)
         self.best_costs.copy_(search.best_costs)
+        report("fitting ten classifiers", 0, None)
         self.classifiers.fit(table, held_out, search.kept)
 
     def layer_view(self, features: Features) -> View:
@@ -226,14 +258,7 @@ class FusionBoa(SkinModel):
             "same for every image. One cell is one feature, not a place on the skin.",
             [kept_panel(*part) for part in parts],
             scale=KEPT_SCALE,
-            curve=Curve(
-                "The search's convergence",
-                np.arange(len(self.best_costs), dtype=np.float32),
-                to_map(self.best_costs),
-                "iteration",
-                "lowest cost so far",
-                logarithmic=False,
-            ),
+            curve=_convergence(self.best_costs),
         )
 
     def _classifier_view(self) -> View:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from skin_models.imaging.colour import imagenet_standardise
-from skin_models.imaging.quality import LEAST_CHROMA
 from skin_models.models import timm_networks
 from skin_models.models.base import Features, Network, layers_with_weights
 from skin_models.models.wave_efficientnet import NOISY_STUDENT
@@ -17,7 +18,6 @@ WIDTHS = (16, 24, 40, 80, 112)
 STATISTICS = 2 * sum(WIDTHS)
 DERMOSCOPY = "dermoscopy"
 SURE = 0.97  # The glance gives this to seven in eight dermoscopic images, and to little else.
-GREY_MARGIN = 0.35  # Without colour, any smooth texture looks a little like skin.
 # What the gate can take a picture for, and how it says so.
 LOOKS = {
     DERMOSCOPY: "dermoscopy",
@@ -26,7 +26,7 @@ LOOKS = {
     "x-ray": "an X-ray",
     "screenshot": "a screenshot or a drawing",
     "blank": "a blank frame",
-    "noise": "noise",
+    "noise": "noise or a texture",
 }
 
 
@@ -86,36 +86,36 @@ class Gate(Helper):
             self.register_buffer(name, torch.zeros(()))
         self.register_load_state_dict_pre_hook(_make_room_for_vectors)
 
-    def embedding(self, features: Features) -> Tensor:
+    def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
         parts = []
-        for maps in features.values():
+        for maps in super().trunk(inputs).values():
             mean = maps.mean((2, 3), keepdim=True)
             spread = (maps - mean).square().mean((2, 3)).sqrt()
             parts += [mean.flatten(1), (spread + 0.1).log()]
-        return torch.cat(parts, 1)
+        return {"statistics": torch.cat(parts, 1)}
 
     def statistics(self, image: Tensor, side: int) -> Tensor:
         """Of (N, 3, H, W) images, reduced to this side."""
-        reduced = functional.adaptive_avg_pool2d(image, side)
-        return self.embedding(self.features(reduced))
+        squares = image.permute(0, 2, 3, 1).numpy()
+        reduced = [cv2.resize(one, (side, side), interpolation=cv2.INTER_AREA) for one in squares]
+        return self.infer(torch.from_numpy(np.stack(reduced)).permute(0, 3, 1, 2))["statistics"]
 
     def _standardised(self, rows: Tensor) -> Tensor:
         return (rows - self.centre[: rows.shape[1]]) / self.spread[: rows.shape[1]]
 
     def classify(self, features: Features) -> Tensor:
-        return self.glance(self._standardised(self.embedding(features)))
+        return self.glance(self._standardised(features["statistics"]))
 
     @torch.no_grad()
     def looks(self, image: Tensor) -> str:
         """A key of `LOOKS`, for a batch of one at `side`."""
         small = self.statistics(image, self.glance_side)
-        shares = self.glance(self._standardised(small))[0].softmax(0)
-        grey = bool((image.amax(1) - image.amin(1)).mean() < LEAST_CHROMA / 255)
-        if shares[0] > SURE and not grey:
+        shares = self.classify({"statistics": small})[0].softmax(0)
+        if shares[0] > SURE:
             return DERMOSCOPY
         both = self._standardised(torch.cat([small, self.statistics(image, self.side)], 1))
         likeness = (self.vectors - both).square().mean(1).neg().exp()
-        if likeness @ self.votes > self.threshold + GREY_MARGIN * grey:
+        if likeness @ self.votes > self.threshold:
             return DERMOSCOPY
         return self.classes[1 + int(shares[1:].argmax())]
 

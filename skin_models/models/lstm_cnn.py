@@ -1,7 +1,7 @@
 """LSTM-CNN: an LSTM reads the image patch by patch, and a CNN then reads the LSTM."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, cast
+from typing import ClassVar, Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.colour import standardise
-from skin_models.models.base import About, Features, Options, SkinModel
+from skin_models.models.base import About, Choice, Features, Options, SkinModel
 from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Recipe
 from skin_models.models.views import Panel, View, activation_view, to_map
 
@@ -25,6 +25,7 @@ class LstmOptions(Options, frozen=True):
     convolution: Literal["grid", "time-distributed"] = "grid"
     width: int = 64
     dropout: float = 0.3
+    lstm: bool = True  # without it, each patch's embedding is only widened to the LSTM's size
 
 
 def _grid_block(narrow: int, wide: int) -> nn.Sequential:
@@ -72,10 +73,18 @@ class LstmCnn(SkinModel):
             "using a hybrid LSTM-CNN model”, Scientific Reports, 2025"
         ),
         claimed_accuracy=0.962,
+        protocol=(
+            "On HAM10000, with 80% of the images for training and 20% for test. "
+            "It does not say that a lesion stays on one side."
+        ),
         preprocessing="RGB in [0, 1]; the embedding amplifies each patch's hue and texture",
     )
+    options_type = LstmOptions
     branches = ("LSTM's memory",)
     grad_cam_layer = "top"
+    choices: ClassVar = {
+        "convolution": Choice("Convolution", {kind: kind for kind in ("grid", "time-distributed")})
+    }
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,
@@ -134,6 +143,7 @@ class LstmCnn(SkinModel):
         for bias in (self.lstm.bias_ih_l0, self.lstm.bias_ih_l0_reverse):
             # The forget gates start mostly shut, so that early training is not smeared along rows.
             cast(Tensor, bias).data[options.hidden : 2 * options.hidden] -= 1.5
+        self.bypass = None if options.lstm else nn.Linear(options.embedding, states)
         if options.convolution == "grid":
             self.cnn = nn.Sequential(
                 nn.Sequential(_grid_block(states, width), _grid_block(width, width)),
@@ -155,10 +165,6 @@ class LstmCnn(SkinModel):
             nn.Linear(128, len(classes)),
         )
 
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, LstmOptions(**options))
-
     def preprocess(self, images: Tensor) -> Tensor:
         return images
 
@@ -176,7 +182,8 @@ class LstmCnn(SkinModel):
         sequence = self._patch_sequence(inputs)
         # Without its memory, the LSTM reads every patch as a sequence of its own.
         steps = sequence.flatten(0, 1)[:, None] if without else sequence
-        states = self.lstm(steps)[0].reshape(len(inputs), self.grid**2, -1)
+        states = self.bypass(steps) if self.bypass else self.lstm(steps)[0]
+        states = states.reshape(len(inputs), self.grid**2, -1)
         x = states.transpose(1, 2).unflatten(2, (self.grid, self.grid))
         features = {"input": inputs, "states": x}
         for number, block in enumerate(self.cnn, 1):
@@ -185,6 +192,12 @@ class LstmCnn(SkinModel):
 
     def classify(self, features: Features) -> Tensor:
         return self.dense(self.gather(features["top"]))
+
+    def embedding(self, features: Features) -> Tensor:
+        return self.gather(features["top"]).flatten(1)
+
+    def training_view(self, features: Features) -> View:
+        return self.own_views(features)[0]
 
     def layer_view(self, features: Features) -> View:
         layers = {"LSTM": features["states"]} | {

@@ -64,3 +64,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     options: dict[str, Any]
     stages: tuple[Stage, ...]
     minutes: float | None = None  # the time budget when none is asked for
+
+    @property
+    def descents(self) -> list[Descent]:
+        return [stage for stage in self.stages if isinstance(stage, Descent)]

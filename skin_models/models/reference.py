@@ -1,7 +1,7 @@
 """Reference: a plain ConvNeXt-T, which teaches the papers' models and shows what they add."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -35,6 +35,7 @@ class Reference(SkinModel):
         claimed_accuracy=None,
         preprocessing="ImageNet's mean and spread",
     )
+    options_type = ReferenceOptions
     branches = ()
     grad_cam_layer = "stage 4"
     recipes: ClassVar = {
@@ -129,10 +130,6 @@ class Reference(SkinModel):
         self.backbone = timm_networks.untrained(CONVNEXT, drop_path_rate=0.15)
         self.classifier = nn.Linear(self.backbone.num_features, len(classes))
         nn.init.normal_(self.classifier.weight, std=0.005)
-
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, ReferenceOptions(**options))
 
     def preprocess(self, images: Tensor) -> Tensor:
         return imagenet_standardise(images)

@@ -1,7 +1,7 @@
 """Wave-EfficientNet: EfficientNet-B0 with wavelet sub-bands fused in where resolutions match."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, cast, get_args
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.colour import imagenet_standardise, shades_of_grey
 from skin_models.imaging.wavelets import BANDS, rectified_haar
 from skin_models.models import timm_networks
-from skin_models.models.base import About, Features, Options, SkinModel, layers_with_weights
+from skin_models.models.base import About, Choice, Features, Options, SkinModel, layers_with_weights
 from skin_models.models.recipe import SHIPPED, Descent, Recipe
 from skin_models.models.views import Panel, View, above_floor, to_map
 
@@ -99,10 +99,21 @@ class WaveEfficientNet(SkinModel):
             "Accurate Skin Cancer Classification”, Journal of Cancer 16(2), 2025"
         ),
         claimed_accuracy=0.947,
+        protocol=(
+            "On HAM10000, as the best of the wavelet levels and fusions that it tried. "
+            "It does not say that a lesion stays on one side."
+        ),
         preprocessing="Shades-of-Grey colour constancy, then ImageNet's mean and spread",
     )
+    options_type = WaveOptions
     branches = ("wavelets",)
     grad_cam_layer = "top"
+    choices: ClassVar = {
+        "levels": Choice(
+            "Wavelet levels", {str(n): (n,) for n in JOINS} | {"all": tuple(JOINS), "none": ()}
+        ),
+        "fusion": Choice("Fusion", {kind: kind for kind in get_args(Fusion)}),
+    }
     gains_from_cpu_bfloat16 = False  # Its depthwise convolutions have no fast bfloat16 gradient.
     recipes: ClassVar = {
         "quick": Recipe(
@@ -151,10 +162,6 @@ class WaveEfficientNet(SkinModel):
         )
         self.dropout = nn.Dropout(0.3)
         self.classifier = nn.Linear(self.backbone.num_features, len(classes))
-
-    @classmethod
-    def build(cls, classes: Sequence[str], options: dict[str, Any]) -> SkinModel:
-        return cls(classes, WaveOptions(**options))
 
     def preprocess(self, images: Tensor) -> Tensor:
         return shades_of_grey(images)
@@ -250,6 +257,9 @@ class WaveEfficientNet(SkinModel):
                 bars=shares,
             ),
         ]
+
+    def training_view(self, features: Features) -> View:
+        return (self.own_views(features) or [self.layer_view(features)])[-1]
 
     def departures(self) -> list[str]:
         return [

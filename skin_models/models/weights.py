@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +15,7 @@ import safetensors
 import torch
 
 from skin_models.errors import WeightsError
-from skin_models.files import write_atomically
+from skin_models.files import shipped_folder, write_atomically
 from skin_models.models.base import Network, SkinModel
 from skin_models.models.card import FORMAT_VERSION, Card, HelperCard
 from skin_models.models.consensus import Consensus
@@ -24,15 +25,13 @@ from skin_models.models.storage import deserialise
 
 WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries weights/ inside the package; a checkout has it alongside.
-SHIPPED_FOLDER = (_PACKAGE if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent) / "weights"
+SHIPPED_FOLDER = shipped_folder("weights")
 
 ModelSource = str | os.PathLike[str]
 AnyCard = TypeVar("AnyCard", Card, HelperCard)
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 AnyHelper = TypeVar("AnyHelper", bound=Helper)
-_loading = threading.RLock()  # The consensus loads its members while it holds the lock.
+_loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 @dataclass(frozen=True)
@@ -118,13 +117,13 @@ def _filled(build: Callable[[], AnyNetwork], folder: Path, sha256: str) -> AnyNe
 def shared_trained(source: ModelSource) -> Trained:
     """One frozen copy for all threads, read again whenever its files change."""
     version = _version(locate(source))
-    with _loading:
+    with _loading[os.fspath(source)]:
         return _frozen(source if isinstance(source, str) else Path(source), version)
 
 
 def shared_helper(kind: type[AnyHelper]) -> AnyHelper:
     version = _version(SHIPPED_FOLDER / kind.id)
-    with _loading:
+    with _loading[kind.id]:
         return cast(AnyHelper, _frozen_helper(cast(Hashable, kind), version))
 
 
@@ -137,7 +136,7 @@ def channels_last(network: AnyNetwork) -> AnyNetwork:
 
 
 def _version(folder: Path) -> Hashable:
-    files = (folder.resolve() / name for name in (CARD_FILE, WEIGHTS_FILE))
+    files = (folder.absolute() / name for name in (CARD_FILE, WEIGHTS_FILE))
     return tuple((path, path.stat().st_mtime_ns) for path in files if path.exists())
 
 
@@ -145,13 +144,17 @@ def _version(folder: Path) -> Hashable:
 def _frozen(source: str | Path, _version: Hashable) -> Trained:
     with torch.inference_mode(False):
         trained = _load(source, shared_trained)
-    trained.model.requires_grad_(False)
+    trained.model.freeze(f"{trained.card.sha256} {trained.card.options}")
     return trained
 
 
 @lru_cache(maxsize=2)
 def _frozen_helper(kind: type[Helper], _version: Hashable) -> Helper:
-    return _filled(kind, SHIPPED_FOLDER / kind.id, helper_card(kind).sha256).requires_grad_(False)
+    sha256 = helper_card(kind).sha256
+    with torch.inference_mode(False):
+        helper = _filled(kind, SHIPPED_FOLDER / kind.id, sha256)
+    helper.freeze(sha256)
+    return helper
 
 
 def _read(path: Path) -> bytes:

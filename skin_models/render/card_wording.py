@@ -1,8 +1,10 @@
 """A model's card in plain words."""
 
+from collections.abc import Mapping
+
 from skin_models.analysis.answer import COVERAGE
 from skin_models.data.diagnoses import full_name
-from skin_models.models.card import Card
+from skin_models.models.card import Card, Scores
 from skin_models.models.recipe import MEMBERS, RANDOM, SHIPPED
 from skin_models.models.registry import architecture
 from skin_models.render.wording import UNCALIBRATED, reported_scores
@@ -25,6 +27,7 @@ def card_paragraphs(card: Card) -> dict[str, str]:
             f"equally (balanced accuracy) that is {scores.balanced_accuracy:.0%}, with a 95% "
             f"interval of {low:.0%} to {high:.0%}."
         ),
+        "Why that is too high": overlap(card),
         "Do its percentages hold?": _calibration(card),
         "At other clinics": _at_other_clinics(card),
         "What the paper reports": about.claimed_accuracy
@@ -92,3 +95,49 @@ def _at_other_clinics(card: Card) -> str:
 def credits_line(card: Card) -> str:
     parts = (architecture(card.model).about.citation, card.data.credit, f"Weights: {card.licence}")
     return ". ".join(part for part in parts if part)
+
+
+def overlap(card: Card) -> str:
+    return bool(card.data.seen_before) * (
+        f"It builds on the shipped weights, which trained on {card.data.seen_before:,} of its val "
+        "and test images."
+    )
+
+
+def class_table(scores: Scores) -> list[list[str]]:
+    """With its headings first."""
+    grid = [["class", "images", "sensitivity", "specificity", "precision", "F1", "AUC"]]
+    for name, row in scores.classes.items():
+        figures = row.sensitivity, row.specificity, row.precision, row.f1, row.auc
+        grid.append([name, str(row.images), *("n/a" if n is None else f"{n:.3f}" for n in figures)])
+    return grid
+
+
+def comparison(cards: Mapping[str, Card]) -> list[list[str]]:
+    """A column for each card, with the headings first."""
+
+    def score(card: Card, split: str) -> str:
+        if not (scores := card.scores.get(split)):
+            return "n/a"
+        low, high = scores.balanced_accuracy_interval
+        return f"{scores.balanced_accuracy:.0%} ({low:.0%} to {high:.0%})"
+
+    def facts(card: Card) -> dict[str, object]:
+        kind, training = architecture(card.model), card.training
+        first = next(iter(training.recipe.descents), None)
+        return {
+            "model": kind.about.title,
+            "dataset": card.data.name,
+            **{f"{split} balanced accuracy": score(card, split) for split in ("val", "test")},
+            "recipe": training.recipe_name,
+            "minutes": training.minutes,
+            "epochs": f"{sum(training.epochs.values()):g}",
+            "learning rate": f"{first.learning_rate:g}" if first else "",
+            "batch size": first.batch if first else "",
+            "seed": training.seed,
+            **{choice.label: card.options.get(name) for name, choice in kind.choices.items()},
+        }
+
+    columns = [facts(card) for card in cards.values()]
+    names = dict.fromkeys(name for column in columns for name in column)
+    return [["", *cards], *([name, *(str(one.get(name, "")) for one in columns)] for name in names)]

@@ -34,12 +34,17 @@ def standalone_views(analysis: Analysis, width_mm: float | None = None) -> list[
         "\n".join(weighing(analysis)),
         bars={full_name(label): analysis.probabilities[label] for label in analysis.ranking},
     )
-    by_class = []
-    for label, panel in zip(analysis.ranking, grad_cams.panels, strict=True):
-        shares, key = analysis.heat_shares(label), "grad-cam-" + re.sub(r"\W+", "-", label)
-        reading = f"{heat_note(shares)}\n{grad_cams.reading}" if shares else grad_cams.reading
-        by_class.append(replace(grad_cams, key=key, reading=reading, panels=[panel]))
+    by_class = [grad_cam_of(analysis, label) for label in analysis.ranking]
     return [answer, replace(by_class[0], key=grad_cams.key), *others, *by_class]
+
+
+def grad_cam_of(analysis: Analysis, label: str | None) -> View:
+    view, label = analysis.grad_cam_view(), label or analysis.top
+    shares, key = analysis.heat_shares(label), "grad-cam-" + re.sub(r"\W+", "-", label)
+    reading = f"{heat_note(shares)}\n{view.reading}" if shares else view.reading
+    return replace(
+        view, key=key, reading=reading, panels=[view.panels[analysis.ranking.index(label)]]
+    )
 
 
 def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Path]:
@@ -52,7 +57,7 @@ def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Pat
     return paths
 
 
-def figure(view: View, image: Pixels) -> Image.Image:
+def figure(view: View, image: Pixels, footer: str = "") -> Image.Image:
     count = len(view.panels) + bool(view.curve) + bool(view.bars)
     columns = min(count, 4) or 1
     tile = {1: 720, 2: 560}.get(columns, 360)
@@ -75,7 +80,7 @@ def figure(view: View, image: Pixels) -> Image.Image:
         parts.append(_legend(colour_map_name(view), *view.scale))
     veiled = partly_unseen(image) and any(picture.base is None for picture in pictures)
     parts.append(_text(f"{view.reading} {UNSEEN if veiled else ''}", width))
-    body = _stack(parts, 16)
+    body = _stack([*parts, _text(footer, width, 13)] if footer else parts, 16)
     sheet = Image.new("RGB", (body.width + 2 * MARGIN, body.height + 2 * MARGIN), "white")
     sheet.paste(body, (MARGIN, MARGIN))
     return sheet

@@ -6,16 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 
 import cv2
-import matplotlib
 import numpy as np
 from PIL import Image
 
-from skin_models.imaging.framing import Map, from_square, seen_window
-from skin_models.imaging.reading import Pixels
+from skin_models.imaging.framing import DRAWN_SIDE, Map, from_square, reduced, seen_window, size_at
+from skin_models.imaging.reading import WORKING_SIDE, Pixels
 from skin_models.models.views import Panel, View
 
 HEAT_OPACITY = 0.7
-HEAT_SIDE = 480
 ROUNDING_NOISE = 1e-5
 _SHADES, _MARK, _CLEAR = 254, 254, 255
 # Weak heat is nearly clear, which leaves the lesion's own colours readable.
@@ -42,6 +40,8 @@ def colour_map_name(view: View) -> str:
 @cache
 def palette(name: str) -> Pixels:
     """(254, 3) colours from low to high."""
+    import matplotlib  # Slow to import, and the page can start without it.
+
     return np.asarray(matplotlib.colormaps[name](np.linspace(0, 1, _SHADES), bytes=True))[:, :3]
 
 
@@ -61,17 +61,10 @@ def draw(panel: Panel, image: Pixels) -> Picture:
         return Picture(panel.label, note, _paletted(_shades(values), "viridis"), empty=empty)
     note = "empty map" if empty else f"{values.shape[1]} × {values.shape[0]} cells"
     base = None if panel.backdrop is None else _plain(panel.backdrop)
-    side = HEAT_SIDE // 2 if panel.style == "heat" else HEAT_SIDE  # Layer maps are shown small.
-    frame = frame_size(image, side) if base is None else (side, side)
+    side = DRAWN_SIDE // 2 if panel.style == "heat" else DRAWN_SIDE  # Layer maps are shown small.
+    frame = size_at(image, side)[::-1] if base is None else (side, side)
     heat = None if empty else _heat(values, frame, panel)
     return Picture(panel.label, note, base, heat, empty)
-
-
-def frame_size(image: Pixels, side: int = HEAT_SIDE) -> tuple[int, int]:
-    """The height and width at which heat is drawn for an image."""
-    height, width = image.shape[:2]
-    scale = side / max(height, width)
-    return round(height * scale), round(width * scale)
 
 
 def partly_unseen(image: Pixels) -> bool:
@@ -82,7 +75,7 @@ def unseen_veil(image: Pixels) -> Image.Image | None:
     """Hatching for the parts of an image that a model does not see, if there are any."""
     if not partly_unseen(image):
         return None
-    height, width = frame_size(image)
+    width, height = size_at(image)
     stripes = (np.arange(height)[:, None] + np.arange(width)) % 12 < 2
     veil = np.where(stripes[..., None], (255, 210), (0, 150)).astype(np.uint8)
     veil[seen_window(height, width)] = 0
@@ -107,18 +100,30 @@ def flatten(picture: Picture, image: Pixels, width: int) -> Image.Image:
 
 
 def png_address(picture: Image.Image) -> str:
-    return _inline(picture, "png", compress_level=1)
+    return _inline(png_bytes(picture), "png")
 
 
-def photo_address(image: Pixels) -> str:
+def photo_address(image: Pixels, side: int = WORKING_SIDE) -> str:
+    return _inline(photo_bytes(image, side), "jpeg")
+
+
+def png_bytes(picture: Image.Image) -> bytes:
+    return _encoded(picture, "png", compress_level=1)
+
+
+def photo_bytes(image: Pixels, side: int) -> bytes:
     """The one lossy picture: the photograph, for display. It is made from bare pixels."""
-    return _inline(Image.fromarray(image), "jpeg", quality=93, subsampling=0)
+    return _encoded(Image.fromarray(reduced(image, side)), "jpeg", quality=93, subsampling=0)
 
 
-def _inline(picture: Image.Image, kind: str, **settings: int) -> str:
+def _encoded(picture: Image.Image, kind: str, **settings: int) -> bytes:
     encoded = io.BytesIO()
     picture.save(encoded, kind, **settings)
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.getbuffer()).decode()}"
+    return encoded.getvalue()
+
+
+def _inline(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _plain(values: Map) -> Image.Image:

@@ -1,10 +1,11 @@
-"""The CSV that `predict` writes."""
+"""CSV files, whose cells stay text in a spreadsheet."""
 
 import csv
+import io
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from skin_models.analysis.answer import Answer
 from skin_models.errors import ImageError, NotDermoscopyError
@@ -17,35 +18,45 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
+def csv_line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(map(as_text, cells))  # Its own line ending makes it quote both kinds.
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def heading_line(classes: Sequence[str]) -> str:
+    return csv_line(["image", *classes, "top", "status", "message", "path", *WEIGHING])
+
+
+def answer_line(path: PurePath, classes: Sequence[str], answer: Answer | ImageError) -> str:
+    if isinstance(answer, Answer):
+        shares = (f"{share:.6f}" for share in answer.probabilities.values())
+        cells = [*shares, answer.top, "ok", " ".join(answer.notices)]
+    else:
+        status = "not_dermoscopy" if isinstance(answer, NotDermoscopyError) else "unreadable"
+        cells = [*[""] * len(classes), "", status, str(answer)]
+    return csv_line([path.stem, *cells, str(path), *weighing_cells(answer)])
+
+
 def write_predictions(
     out: Path | None, classes: Sequence[str], answers: Iterable[tuple[Path, Answer | ImageError]]
 ) -> list[str]:
     """Write to a file, or else to standard output. Returns what was wrong with unreadable files."""
     problems = []
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
     with (
         out.open("w", newline="", encoding="utf-8", errors="backslashreplace")
         if out
         else nullcontext(sys.stdout)
     ) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        heading = ["image", *classes, "top", "status", "message", "path", *WEIGHING]
-        writer.writerow(map(as_text, heading))
+        file.write(heading_line(classes))
         for path, answer in answers:
-            if isinstance(answer, Answer):
-                shares = (f"{share:.6f}" for share in answer.probabilities.values())
-                cells = [*shares, answer.top, "ok", " ".join(answer.notices)]
-            elif isinstance(answer, NotDermoscopyError):
-                cells = [*[""] * len(classes), "", "not_dermoscopy", str(answer)]
-            else:
+            file.write(answer_line(path, classes, answer))
+            if not isinstance(answer, Answer | NotDermoscopyError):
                 problems.append(str(answer))
-                cells = [*[""] * len(classes), "", "unreadable", str(answer)]
-            writer.writerow(map(as_text, [path.stem, *cells, str(path), *_weighing(answer)]))
     return problems
 
 
-def _weighing(answer: Answer | ImageError) -> tuple[str, str, str]:
+def weighing_cells(answer: Answer | ImageError) -> tuple[str, str, str]:
     if isinstance(answer, ImageError):
         return "", "", ""
     listed = ";".join(answer.differential or ())

@@ -1,7 +1,6 @@
 """Tables and progress bars for the command line. Users' text is never read as markup."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,9 +9,13 @@ from rich.console import Console
 from rich.progress import Progress, TaskID
 from rich.table import Table
 
+from skin_models.data import survey
 from skin_models.data.datasets import Dataset
-from skin_models.data.splits import SPLITS
+from skin_models.data.splits import Problem
+from skin_models.experiments.results import Result
 from skin_models.models.card import HelperCard, MelanomaScore, Scores
+from skin_models.render import evidence
+from skin_models.render.card_wording import class_table
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Check
 
@@ -55,20 +58,25 @@ def progress_bars() -> Iterator[Watcher]:
         yield ProgressBars(bars)
 
 
-def print_dataset(dataset: Dataset, unreadable: Sequence[str]) -> None:
-    images = Counter((case.label, case.split) for case in dataset.cases)
-    lesions = Counter(label for label, _ in {(case.label, case.lesion) for case in dataset.cases})
-    counts = {
-        label: [images[label, split] for split in SPLITS]
-        + [sum(images[label, split] for split in SPLITS), lesions[label]]
-        for label in dataset.classes
-    }
-    totals = [sum(column) for column in zip(*counts.values(), strict=True)]
+def print_dataset(dataset: Dataset, unreadable: Sequence[Problem]) -> None:
+    counts, totals = survey.class_counts(dataset)
     rows = [[label, *map(str, row)] for label, row in (*counts.items(), ("total", totals))]
-    output.print(f"{dataset.name}, split by {dataset.split_origin}")
-    output.print(_table(["class", *SPLITS, "images", "lesions"], rows))
+    output.print(f"{dataset.name}. {survey.origins(dataset)}", soft_wrap=True)
+    output.print(_table(["class", *survey.HEADINGS], rows))
     problems = (*dataset.problems, *unreadable)
-    output.print(f"Problems: {len(problems) or 'none'}", *problems, sep="\n", soft_wrap=True)
+    print(f"Problems: {len(problems) or 'none'}", *problems, sep="\n")
+
+
+def print_result(result: Result) -> None:
+    output.print(f"{evidence.heading(result)}. {evidence.provenance(result)}", soft_wrap=True)
+    for group, rows in result.groups().items():
+        headings, *cells = evidence.table(result, rows)
+        output.print(*[group] * bool(group))
+        table = _table(headings, [[cell.replace(" (", "\n(") for cell in row] for row in cells])
+        table.padding, table.show_lines = (0, 0), True
+        output.print(table)
+    if result.anova:
+        output.print(evidence.anova(result.anova), soft_wrap=True)
 
 
 def print_scores(title: str, scores: Scores) -> None:
@@ -79,15 +87,7 @@ def print_scores(title: str, scores: Scores) -> None:
     )
     output.print(f"Accuracy {scores.accuracy:.3f}")
     _print_weighing(scores)
-    rows = [
-        [name, str(row.images)]
-        + [
-            "n/a" if figure is None else f"{figure:.3f}"
-            for figure in (row.sensitivity, row.specificity, row.precision, row.f1, row.auc)
-        ]
-        for name, row in scores.classes.items()
-    ]
-    headings = ["class", "images", "sensitivity", "specificity", "precision", "F1", "AUC"]
+    headings, *rows = class_table(scores)
     output.print(_table(headings, rows))
     output.print("Confusion matrix: a row per reference diagnosis, a column per answer")
     counts = zip(scores.classes, scores.confusion, strict=True)

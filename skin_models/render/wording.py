@@ -1,12 +1,11 @@
 """The sentences that go with an answer, wherever it is shown."""
 
-from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
 from skin_models.analysis.answer import SENSITIVITY, Answer
 from skin_models.analysis.case_mix import EQUAL, HAM10000, CaseMix
-from skin_models.analysis.heat_checks import HeatShares
+from skin_models.analysis.zones import HeatShares
 from skin_models.data.diagnoses import FULL_NAMES, full_name
 from skin_models.models.card import Card, Scores
 from skin_models.models.consensus import SHARED_MISTAKES as SHARED_MISTAKES
@@ -14,6 +13,7 @@ from skin_models.models.registry import architecture
 from skin_models.models.views import Curve
 
 UNSEEN = "Hatched: the model did not see this part."
+TRAINED_ON = "The shipped models trained on this lesion, so their answers flatter them."
 UNCALIBRATED = (
     "This model is uncalibrated, so its percentages may be far off and it has no differential. "
     "That takes a run with at least 9 val images of each class."
@@ -110,13 +110,11 @@ def agreement(answers: Sequence[Answer]) -> str:
     voters: dict[str, list[str]] = {}
     for answer in answers:
         voters.setdefault(answer.top, []).append(architecture(answer.card.model).about.title)
-    (leader, most), *others = Counter(answer.top for answer in answers).most_common()
-    if not others:
-        return f"All {most} models put {full_name(leader)} first."
+    if len(voters) == 1:
+        return f"All {len(answers)} models put {full_name(answers[0].top)} first."
     camps = (
-        f"{count} {'puts' if count == 1 else 'put'} {full_name(label)} first "
-        f"({', '.join(voters[label])})"
-        for label, count in [(leader, most), *others]
+        f"{len(names)} put{'s' * (len(names) == 1)} {full_name(label)} first ({', '.join(names)})"
+        for label, names in sorted(voters.items(), key=lambda camp: -len(camp[1]))
     )
     return f"The models disagree: {'; '.join(camps)}."
 
@@ -166,3 +164,12 @@ def track_record(card: Card) -> str:
         missed = melanomas - scores.confusion[row][row]
         sentence += f", and its top answer missed {missed} of {melanomas} melanomas"
     return f"{sentence}."
+
+
+def duration(seconds: float) -> str:
+    """As roughly as an estimate deserves."""
+    if seconds < 55:
+        return f"{max(5, 5 * round(seconds / 5))} seconds"
+    amount, unit = (seconds / 60, "minute") if seconds < 5400 else (seconds / 3600, "hour")
+    rounded = round(2 * amount) / 2 if amount < 5 else round(amount)
+    return f"{rounded:g} {unit}{'s' * (rounded != 1)}"

@@ -30,15 +30,14 @@ class Settings:
 
 
 def train(
-    name: str, dataset: Dataset, source: Path, folder: Path, watcher: Watcher, how: Settings
+    name: str, dataset: Dataset, folder: Path, watcher: Watcher, how: Settings
 ) -> Card | HelperCard:
-    """`source` is the dataset's folder, and `folder` the result's."""
     check_vacant(folder)
     start, device = how.starting_weights or NOISY_STUDENT, choose_device(how.device)
     if name == Gate.id:
         return train_gate(dataset, folder, watcher, start, how.seed)
     if name == Outliner.id:
-        masks = find_masks(source, dataset.cases)
+        masks = find_masks(dataset.folder, dataset.cases)
         return train_outline(dataset, masks, folder, watcher, device, start, how.seed, how.minutes)
     elsewhere = [open_outside(path, dataset, watcher) for path in how.outside]
     return train_consensus(dataset, folder, watcher, elsewhere)

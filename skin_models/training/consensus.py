@@ -6,22 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from skin_models.analysis.prediction import probabilities_from
 from skin_models.data.datasets import Dataset
 from skin_models.errors import DatasetError
 from skin_models.models.base import Features
 from skin_models.models.card import Card, Training
-from skin_models.models.consensus import Consensus, ConsensusOptions, as_votes
+from skin_models.models.consensus import Consensus, ConsensusOptions
 from skin_models.models.registry import MODELS
 from skin_models.models.storage import serialise
 from skin_models.models.weights import shared_trained, write_trained
 from skin_models.training.device import describe
-from skin_models.training.evaluation import evaluate, trained_on
+from skin_models.training.evaluation import describe_cases, trained_on
 from skin_models.training.finishing import make_card
 from skin_models.training.outside import Outside
+from skin_models.training.priors import fit_evenly
 from skin_models.training.progress import Watcher
 
 PULL = 0.05  # towards equal weights and no offsets: a rare class has about a dozen val images
@@ -40,15 +40,15 @@ def train_consensus(
         side=max(member.model.options.side for member in members),
         members={member.card.model: member.card.sha256 for member in members},
         titles=tuple(member.model.about.title for member in members),
+        flips=True,
     )
     model = Consensus(classes, options).eval()
-    answers = [evaluate(member.model, cases, watcher) for member in members]
-    val, began = [answer.only("val") for answer in answers], time.monotonic()
-    weigh(
-        model, as_votes([torch.tensor(v.probabilities) for v in val]), torch.tensor(val[0].labels)
-    )
-    votes = as_votes([torch.tensor(answer.probabilities) for answer in answers])
-    evaluation = replace(answers[0], probabilities=probabilities_from(model, votes))
+    model.members.extend(member.model for member in members)
+    unweighted, evidence = describe_cases(model, cases, watcher)
+    votes, began = torch.tensor(evidence).exp().unflatten(1, (len(members), -1)), time.monotonic()
+    in_val = torch.tensor([case.split == "val" for case in unweighted.cases])
+    weigh(model, {"votes": votes[in_val]}, torch.tensor(unweighted.labels)[in_val])
+    evaluation = replace(unweighted, probabilities=probabilities_from(model, {"votes": votes}))
     training = Training(
         recipe_name="full",
         recipe=model.recipes["full"],
@@ -60,27 +60,19 @@ def train_consensus(
         budget_minutes=None,
         epochs={},
     )
-    content = serialise(model)  # before it holds its members, which have files of their own
-    model.members.extend(member.model for member in members)
+    held, model.members = model.members, nn.ModuleList()  # They have files of their own.
+    content, model.members = serialise(model), held
     card = make_card(model, content, evaluation, dataset, outside, training, watcher)
     write_trained(folder, content, card)
     return card
 
 
 def weigh(model: Consensus, votes: Features, labels: Tensor) -> None:
-    """Minimise the cross-entropy with every class counting equally, which also calibrates."""
-    class_weights = 1 / labels.bincount(minlength=len(model.classes)).clamp_min(1)
     offsets = torch.zeros(len(model.classes), requires_grad=True)
-    solver = torch.optim.LBFGS(
-        [model.log_weights, offsets], max_iter=100, line_search_fn="strong_wolfe"
-    )
 
-    def loss() -> Tensor:
-        solver.zero_grad()
-        misfit = functional.cross_entropy(model.classify(votes) + offsets, labels, class_weights)
-        total = misfit + PULL * (model.log_weights.var() + offsets.square().sum())
-        total.backward()
-        return total
+    def logits_and_pull() -> tuple[Tensor, Tensor]:
+        pull = PULL * (model.log_weights.var() + offsets.square().sum())
+        return model.classify(votes) + offsets, pull
 
-    solver.step(loss)
+    fit_evenly([model.log_weights, offsets], logits_and_pull, labels)
     model.logit_offsets.copy_(offsets.detach())

@@ -1,16 +1,16 @@
 """Where a recipe departs from its model's `paper` recipe, in words for the card."""
 
 from skin_models.models.base import SkinModel
-from skin_models.models.recipe import Descent, Recipe
+from skin_models.models.recipe import Recipe
 from skin_models.training.distillation import sources
 
 
 def recipe_departures(recipe: Recipe, model: SkinModel) -> list[str]:
     paper = model.recipes["paper"]
-    descents = [stage for stage in recipe.stages if isinstance(stage, Descent)]
+    descents = recipe.descents
 
     def classifies(candidate: Recipe) -> bool:
-        return any(isinstance(s, Descent) and s.classification_weight for s in candidate.stages)
+        return any(stage.classification_weight for stage in candidate.descents)
 
     found = [
         "Images are split before any resampling or augmentation, by lesion where ids are known.",

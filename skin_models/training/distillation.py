@@ -23,7 +23,7 @@ def able_teachers(stage: Stage, classes: tuple[str, ...]) -> list[str]:
 def sources(recipe: Recipe, classes: tuple[str, ...]) -> list[str]:
     """Every shipped model that a recipe learns from."""
     taught = {name for stage in recipe.stages for name in able_teachers(stage, classes)}
-    noted = {stage.notes_from for stage in recipe.stages if isinstance(stage, Descent)}
+    noted = {stage.notes_from for stage in recipe.descents}
     return sorted((taught | noted) - {""})
 
 

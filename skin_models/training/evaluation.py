@@ -1,15 +1,17 @@
 """A model's answers on labelled cases."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from skin_models.analysis.prediction import predict_files
-from skin_models.data import ham10000
+from skin_models.analysis.prediction import embed_files, predict_files
 from skin_models.data.datasets import Dataset
 from skin_models.data.diagnoses import class_names
+from skin_models.data.overlap import in_shipped_training
 from skin_models.data.splits import Case
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import DatasetError, ImageError
@@ -19,7 +21,7 @@ from skin_models.models.card import Calibration, Card, Scores
 from skin_models.models.weights import read_card
 from skin_models.training.calibration import score_differential, score_malignancy
 from skin_models.training.distillation import builds_on_shipped
-from skin_models.training.metrics import Indices, score
+from skin_models.training.metrics import Indices, balanced_accuracy, score
 from skin_models.training.progress import Watcher
 
 
@@ -34,6 +36,9 @@ class Evaluation:
         kept = [index for index, case in enumerate(self.cases) if case.split == split]
         cases = [self.cases[index] for index in kept]
         return Evaluation(self.classes, cases, self.labels[kept], self.probabilities[kept])
+
+    def balanced_accuracy(self) -> float:
+        return balanced_accuracy(self.labels, self.probabilities.argmax(1))
 
     def scores(self, calibration: Calibration | None = None) -> Scores:
         answers = self.labels, self.probabilities, self.classes
@@ -52,8 +57,7 @@ def trained_on(card: Card, dataset: Dataset, cases: Sequence[Case]) -> int:
         or card.data.fingerprint == read_card(DEFAULT_MODEL).data.fingerprint
     )
     return sum(
-        (own_data and case.split == "train")
-        or (as_shipped and ham10000.shipped_split(case.path) == "train")
+        (own_data and case.split == "train") or (as_shipped and in_shipped_training(case.path))
         for case in cases
     )
 
@@ -62,6 +66,27 @@ def evaluate(
     model: SkinModel, cases: Sequence[Case], watcher: Watcher, without: str | None = None
 ) -> Evaluation:
     """Cases that are unreadable, or of a class that the model lacks, are reported and left out."""
+    task = f"scoring without {without}" if without else "scoring"
+    return _answers(model, cases, watcher, task, partial(predict_files, model, without=without))
+
+
+def describe_cases(
+    model: SkinModel, cases: Sequence[Case], watcher: Watcher
+) -> tuple[Evaluation, Map]:
+    """An evaluation, and the embedding of each case in it."""
+    task = f"scoring {model.about.title}"
+    both = _answers(model, cases, watcher, task, partial(embed_files, model))
+    probabilities, embeddings = np.split(both.probabilities, [len(model.classes)], axis=1)
+    return replace(both, probabilities=probabilities), embeddings
+
+
+def _answers(
+    model: SkinModel,
+    cases: Sequence[Case],
+    watcher: Watcher,
+    task: str,
+    ask: Callable[[list[Path]], Iterator[Map | ImageError]],
+) -> Evaluation:
     class_of = class_names([*model.classes, *(case.label for case in cases)])
     known = [case for case in cases if class_of[case.label] in model.classes]
     strangers = Counter(case.label for case in cases if class_of[case.label] not in model.classes)
@@ -73,14 +98,14 @@ def evaluate(
     for label, count in strangers.items():
         watcher.told(f"{count} images are left out: the model has no class {label}.")
     answered, rows = [], []
-    answers = predict_files(model, [case.path for case in known], without)
+    answers = ask([case.path for case in known])
     for done, (case, answer) in enumerate(zip(known, answers, strict=True), 1):
         if isinstance(answer, ImageError):
             watcher.told(str(answer))
         else:
             answered.append(case)
             rows.append(answer)
-        watcher.advanced(f"scoring without {without}" if without else "scoring", done / len(known))
+        watcher.advanced(task, done / len(known))
     if not answered:
         raise DatasetError("There is no readable image in this split to evaluate on.")
     labels = np.array([model.classes.index(class_of[case.label]) for case in answered])

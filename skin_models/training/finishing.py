@@ -11,6 +11,7 @@ from skin_models.analysis.specimen import Specimen
 from skin_models.data import ham10000
 from skin_models.data.datasets import Dataset
 from skin_models.data.loading import read_images
+from skin_models.data.overlap import in_shipped_training
 from skin_models.data.splits import SPLITS, Case
 from skin_models.errors import ImageError
 from skin_models.models.base import SkinModel
@@ -27,10 +28,12 @@ from skin_models.training.evaluation import Evaluation, evaluate
 from skin_models.training.metrics import Indices
 from skin_models.training.outside import Outside, melanoma_score
 from skin_models.training.progress import Watcher
-from skin_models.training.state import Position
+from skin_models.training.state import Check, Position
 
 LEAST_AGREEMENT = 0.99
+LEAST_FOR_ENGINE = 100  # val images, below which exporting takes longer than it saves
 GATE_SAMPLE, LEAST_ACCEPTED = 200, 0.8
+OnScored = Callable[[Evaluation, list[Check]], None]  # called before the card is written
 OWN_LICENCE = "The terms of the training images and of the starting weights apply."
 
 
@@ -43,6 +46,7 @@ def finish(
     budget: float | None,
     folder: Path,
     watcher: Watcher,
+    on_scored: OnScored | None,
 ) -> Card:
     """`val_answers` are the model's top answers before any rounding."""
     plan, val = position.plan, dataset.split("val")
@@ -51,6 +55,8 @@ def finish(
     def score_saved(content: bytes) -> Evaluation:
         # Score what users will run: the file after its rounding, on the CPU.
         model.cpu().load_state_dict(deserialise(content))
+        if len(val) > LEAST_FOR_ENGINE:
+            model.freeze()
         return evaluate(model, val + dataset.split("test"), watcher)
 
     content, agreement = serialise(model), None
@@ -81,6 +87,8 @@ def finish(
     card = make_card(model, content, evaluation, dataset, outside, training, watcher)
     card.int8_agreement = agreement
     card.departures += recipe_departures(plan.recipe, model)
+    if on_scored:
+        on_scored(evaluation, position.checks)
     write_trained(folder, content, card)
     return card
 
@@ -100,7 +108,8 @@ def make_card(
     parts = {"val": val}
     if (test := evaluation.only("test")).cases:
         parts |= {"test": test, "val+test": evaluation}
-    inherits = data.credit or builds_on_shipped(training.recipe, model.classes)
+    if inherits := builds_on_shipped(training.recipe, model.classes):
+        data.seen_before = sum(in_shipped_training(case.path) for case in evaluation.cases)
     return Card(
         model=model.about.id,
         classes=model.classes,
@@ -116,11 +125,11 @@ def make_card(
         gated=_passes_the_gate(val.cases),
         outside=[melanoma_score(model, other.name, other.cases, watcher) for other in outside],
         val_without_branch={
-            branch: evaluate(model, val.cases, watcher, branch).scores().balanced_accuracy
+            branch: evaluate(model, val.cases, watcher, branch).balanced_accuracy()
             for branch in model.branches
         },
         departures=model.departures(),
-        licence=ham10000.LICENCE if inherits else OWN_LICENCE,
+        licence=ham10000.LICENCE if inherits or data.credit else OWN_LICENCE,
         sha256=hashlib.sha256(content).hexdigest(),
     )
 

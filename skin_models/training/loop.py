@@ -18,6 +18,7 @@ from skin_models.data.loading import ImageStore
 from skin_models.errors import TrainingError
 from skin_models.models.base import Features, Network, SkinModel
 from skin_models.models.recipe import Descent, Fit, Sampling
+from skin_models.models.views import View
 from skin_models.training.device import mixed_precision
 from skin_models.training.distillation import HintReader, Teachers, noted_targets, take_notes
 from skin_models.training.metrics import balanced_accuracy
@@ -25,9 +26,10 @@ from skin_models.training.optimisation import Optimiser, stage_loss, update_aver
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Check, RunState
 
-CHECKPOINT_SECONDS = 60
+CHECKPOINT_SECONDS = 60  # at the longest; a short run or a small model saves far more often
+CHECKPOINT_TIME_SHARE = 0.04
 CHECKS_PER_STAGE = 10
-CHECK_TIME_SHARE = 0.025  # Checks that only inform are skipped, rather than take more than this.
+CHECK_TIME_SHARE = 0.12  # Checks that only inform are skipped, rather than take more than this.
 MOST_FIT_SAMPLES = 50_000  # A model may hold all their features in memory.
 NOTES = "notes from "
 
@@ -38,7 +40,7 @@ class Loop:
     train: ImageStore
     val: ImageStore
     state: RunState
-    folder: Path
+    folder: Path | None  # with none there are no checkpoints, and no checks that only inform
     minutes: float | None
     watcher: Watcher
 
@@ -56,8 +58,17 @@ class Loop:
             position.stage, position.step, position.progress = position.stage + 1, 0, 0
             notes = {k: v for k, v in self.state.tensors.items() if k.startswith(NOTES)}
             self.state.tensors = notes | {"model": self.model.state_dict()}
-            self.state.save(self.folder)
+            self._save()
         self.model.eval()
+
+    def _save(self) -> float:
+        """Returns when the next checkpoint is due."""
+        began = time.monotonic()
+        if self.folder:
+            self.state.save(self.folder)
+        cheap = (time.monotonic() - began) / CHECKPOINT_TIME_SHARE
+        trained = sum(self.state.position.stage_seconds)
+        return began + min(CHECKPOINT_SECONDS, max(cheap, trained * CHECKPOINT_TIME_SHARE, 1))
 
     def _batches(
         self, stage: Sampling, scales: tuple[float, ...], targets: Tensor
@@ -126,9 +137,11 @@ class Loop:
             optimiser.restore(tensors["optimiser"])
             for name, module in saved.items():
                 module.load_state_dict(tensors[name])
-        losses, saved_at, before, next_check = [], time.monotonic(), position.progress, 0.0
+        losses, before, next_check, next_save = [], position.progress, 0.0, 0.0
         # Early stopping counts in epochs; otherwise checks only inform, and need be few.
         checks = math.ceil(stage.epochs) if stage.patience else CHECKS_PER_STAGE
+        checks *= bool(self.folder or stage.patience)
+        self._show(self.model.eval() if stage.part else average)
         optimiser.enter_training_mode()
         for images, rows in self._batches(stage, stage.side_scales, table):
             targets, hints = rows.tensor_split([len(model.classes)], dim=1)
@@ -146,15 +159,27 @@ class Loop:
             if check_due and (time.monotonic() > next_check or stage.patience or before == 1):
                 began = time.monotonic()
                 self._check(average, stage, float(torch.stack(losses).mean()))
+                self._show(self.model.eval() if stage.part else average)
+                optimiser.enter_training_mode()
                 losses.clear()
                 next_check = began + (time.monotonic() - began) / CHECK_TIME_SHARE
-            elif time.monotonic() - saved_at < CHECKPOINT_SECONDS:
+            elif time.monotonic() < next_save:
                 continue
             tensors |= {name: module.state_dict() for name, module in saved.items()}
             tensors["optimiser"] = optimiser.moments()
-            self.state.save(self.folder)
-            saved_at = time.monotonic()
+            next_save = self._save()
         model.load_state_dict(tensors.get("best") or average.state_dict())
+
+    @torch.no_grad()
+    def _show(self, model: Network) -> None:
+        if self.watcher.wants_views and isinstance(model, SkinModel):
+            features = model.features(next(self.val.in_order(1))[0])
+            self.watcher.showed(model.training_view(features), self.val.pixels[0].cpu().numpy())
+
+    def _report(self, task: str, done: float, view: View | None) -> None:
+        self.watcher.advanced(task, done)
+        if view:
+            self.watcher.showed(view, None)
 
     def _notes(self, stage: Descent) -> dict[str, Tensor]:
         """Taken off the stage's clock, which would otherwise run past the warm-up."""
@@ -216,5 +241,5 @@ class Loop:
                 yield features(augment(images, labels, model.options.side, UNCHANGED)[0]), labels
 
         val_features = ((features(images), labels) for images, labels in self.val.in_order())
-        model.fit(training_features(), val_features)
+        model.fit(training_features(), val_features, self._report)
         position.stage_seconds[position.stage] = time.monotonic() - began

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
 from skin_models.imaging.framing import Map
 from skin_models.models.card import ClassScores, Scores
@@ -30,17 +29,24 @@ def calibration_error(labels: Indices, probabilities: Map, weights: Indices | No
     weights = np.ones_like(labels) if weights is None else weights
     shares = weights / np.bincount(labels, weights).clip(1)[labels]
     confidence = probabilities.max(1)
-    bins = (confidence * CONFIDENCE_BINS).astype(int).clip(max=CONFIDENCE_BINS - 1)
-    gaps = np.bincount(bins, shares * (confidence - (probabilities.argmax(1) == labels)))
-    return float(np.abs(gaps).sum() / shares.sum())
+    excess = shares * (confidence - (probabilities.argmax(1) == labels))
+    return float(np.abs(np.bincount(confidence_bins(confidence), excess)).sum() / shares.sum())
+
+
+def confidence_bins(confidence: Map) -> Indices:
+    return (confidence * CONFIDENCE_BINS).astype(int).clip(max=CONFIDENCE_BINS - 1)
+
+
+def confusion(labels: Indices, answers: Indices, classes: int) -> list[list[int]]:
+    """A row for each reference diagnosis, and a column for each answer."""
+    counts = np.bincount(labels * classes + answers, minlength=classes**2)
+    return counts.reshape(classes, classes).tolist()
 
 
 def score(
     labels: Indices, probabilities: Map, classes: Sequence[str], lesions: Sequence[str]
 ) -> Scores:
     answers = probabilities.argmax(1)
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, (labels, answers), 1)
     return Scores(
         images=len(labels),
         balanced_accuracy=balanced_accuracy(labels, answers),
@@ -52,7 +58,7 @@ def score(
             name: _class_scores(labels == index, answers == index, probabilities[:, index])
             for index, name in enumerate(classes)
         },
-        confusion=confusion.tolist(),
+        confusion=confusion(labels, answers, len(classes)),
         calibration_error=calibration_error(labels, probabilities),
         calibration_error_interval=lesion_interval(
             partial(calibration_error, labels, probabilities), lesions
@@ -74,8 +80,14 @@ def _class_scores(
         specificity=ratio((~present & ~chosen).sum(), (~present).sum()),
         precision=ratio(found, chosen.sum()),
         f1=ratio(2 * found, present.sum() + chosen.sum()),
-        auc=float(roc_auc_score(present, probabilities)) if both_kinds else None,
+        auc=_auc(present, probabilities) if both_kinds else None,
     )
+
+
+def _auc(present: NDArray[np.bool_], shares: Map, weights: Indices | None = None) -> float:
+    from sklearn.metrics import roc_auc_score  # Slow to import, and the page starts without it.
+
+    return float(roc_auc_score(present, shares, sample_weight=weights))
 
 
 def auc_with_interval(
@@ -83,9 +95,7 @@ def auc_with_interval(
 ) -> tuple[float, tuple[float, float]]:
     def auc(weights: Indices) -> float:
         both_kinds = weights[present].any() and weights[~present].any()
-        return (
-            float(roc_auc_score(present, shares, sample_weight=weights)) if both_kinds else np.nan
-        )
+        return _auc(present, shares, weights) if both_kinds else np.nan
 
     return auc(np.ones(len(present), np.intp)), lesion_interval(auc, lesions)
 

@@ -79,7 +79,7 @@ def train_outline(
     folder.mkdir(parents=True, exist_ok=True)
     side = round(network.side * ZOOM_MARGIN)
     images, truths = (
-        store(listed, dataset.classes, side, device, folder, watcher)
+        store(listed, dataset.classes, side, device, folder, watcher, keep_bars=True)
         for listed in (cases, [replace(case, path=masks[case.path]) for case in cases])
     )
     if not len(images) == len(truths) == len(cases):
@@ -129,8 +129,8 @@ def _loss(logits: Tensor, truths: Tensor) -> Tensor:
 
 def dice_of(network: Outliner, cases: Sequence[Case], masks: dict[Path, Path]) -> dict[str, float]:
     """The mean over images, of the outline as users get it."""
-    images = read_images(case.path for case in cases)
-    truths = read_images(masks[case.path] for case in cases)
+    images = read_images((case.path for case in cases), keep_bars=True)
+    truths = read_images((masks[case.path] for case in cases), keep_bars=True)
     dice, lesions = [], []
     for case, image, truth in zip(cases, images, truths, strict=True):
         if not isinstance(image, ImageError) and not isinstance(truth, ImageError):

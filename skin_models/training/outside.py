@@ -32,7 +32,7 @@ def open_outside(folder: Path, main: Dataset, watcher: Watcher) -> Outside:
         )
     opened = open_dataset(folder)
     for problem in opened.problems:
-        watcher.told(problem)
+        watcher.told(str(problem))
     linked = link_lesions([with_archive_id(case) for case in (*main.cases, *opened.cases)])
     at_home = {case.lesion for case in linked[: len(main.cases)]}
     cases = [

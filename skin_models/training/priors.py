@@ -1,5 +1,7 @@
 """Turning raw class scores into probabilities that assume equally common classes."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,6 +9,23 @@ from torch.nn import functional
 from skin_models.data.loading import ImageStore
 from skin_models.models.base import SkinModel
 from skin_models.models.recipe import Descent, Stage
+
+
+def fit_evenly(
+    numbers: list[Tensor], logits_and_pull: Callable[[], tuple[Tensor, Tensor]], labels: Tensor
+) -> None:
+    """Minimise the pull plus the cross-entropy, with every class counting equally."""
+    solver = torch.optim.LBFGS(numbers, max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        solver.zero_grad()
+        logits, pull = logits_and_pull()
+        weights = 1 / labels.bincount(minlength=logits.shape[1]).clamp_min(1)
+        total = functional.cross_entropy(logits, labels, weights) + pull
+        total.backward()
+        return total
+
+    solver.step(loss)
 
 
 def equalise_priors(
@@ -24,22 +43,16 @@ def equalise_priors(
     class_power = last_stage.class_power if isinstance(last_stage, Descent) else 0
     log_counts = train_labels.bincount().log()
     log_counts -= log_counts.mean()
-    weights = 1 / val.labels.bincount(minlength=len(model.classes)).clamp_min(1)
     change = torch.zeros(2, requires_grad=True)
-    solver = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
 
     def head() -> tuple[Tensor, Tensor]:
         return change[0].exp(), -(class_power + change[1]) * log_counts
 
-    def loss() -> Tensor:
-        solver.zero_grad()
+    def logits_and_pull() -> tuple[Tensor, Tensor]:
         scale, offsets = head()
-        misfit = functional.cross_entropy(scale * scores + offsets, val.labels, weights)
-        total = misfit + change.square().sum() / len(val)
-        total.backward()
-        return total
+        return scale * scores + offsets, change.square().sum() / len(val)
 
-    solver.step(loss)
+    fit_evenly([change], logits_and_pull, val.labels)
     with torch.no_grad():
         scale, offsets = head()
         model.logit_scale.copy_(scale)

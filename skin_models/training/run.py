@@ -1,6 +1,6 @@
 """A training run, from a dataset to a folder that `--model` accepts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -11,16 +11,16 @@ from skin_models.data.loading import ImageStore, store_images
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError, TrainingError
 from skin_models.models.card import Card
-from skin_models.models.registry import architecture
 from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, channels_last
 from skin_models.training.device import choose_device, describe, keep_freed_memory
-from skin_models.training.finishing import finish
+from skin_models.training.finishing import OnScored, finish
 from skin_models.training.loop import Loop
 from skin_models.training.outside import open_outside
 from skin_models.training.priors import equalise_priors
 from skin_models.training.progress import Watcher
+from skin_models.training.settings import adjusted_recipe
 from skin_models.training.starting import load_starting_weights, untrained_model
-from skin_models.training.state import CHECKPOINT_FILE, Plan, Position, RunState
+from skin_models.training.state import CHECKPOINT_FILE, Plan, RunState
 
 ZOOM_MARGIN = 1.25  # Training images are stored this much larger, so that zooming in stays sharp.
 
@@ -31,8 +31,9 @@ def make_plan(
     recipe_name: str,
     seed: int = 0,
     starting_weights: str | None = None,
+    settings: Mapping[str, str] | None = None,
 ) -> Plan:
-    recipe = architecture(model).recipes[recipe_name]
+    recipe = adjusted_recipe(model, recipe_name, settings or {})
     if starting_weights:
         recipe = recipe.model_copy(update={"starting_weights": starting_weights})
     return Plan(
@@ -41,6 +42,7 @@ def make_plan(
         recipe=recipe,
         seed=seed,
         dataset=dataset.fingerprint(),
+        settings=dict(settings or {}),
     )
 
 
@@ -52,16 +54,19 @@ def train(
     minutes: float | None = None,
     device_name: str = "auto",
     outside: Sequence[Path] = (),
+    on_scored: OnScored | None = None,
 ) -> Card:
     """Train into `folder`, resuming from its checkpoint if it has one."""
     device = choose_device(device_name)
-    _check_trainable(dataset)
+    check_trainable(dataset)
     elsewhere = [open_outside(path, dataset, watcher) for path in outside]
     state = _resume_or_begin(plan, folder)
     plan = state.position.plan
     model = untrained_model(plan, dataset.classes)
     if state.tensors:
         watcher.told(f"Resuming after {sum(state.position.stage_seconds) / 60:.1f} minutes.")
+        for check in state.position.checks:
+            watcher.checked(check)
     else:
         load_starting_weights(model, plan.recipe.starting_weights)
     model = channels_last(model.to(device))
@@ -81,11 +86,14 @@ def train(
         raise DatasetError("One of the classes has no readable training image.")
     budget = plan.recipe.minutes if minutes is None else minutes
     Loop(model, training, val, state, folder, budget, watcher).run()
+    watcher.advanced("calibrating", 0)
     answers = equalise_priors(model, training.labels, plan.recipe.stages[-1], val).numpy()
-    return finish(model, answers, dataset, elsewhere, state.position, budget, folder, watcher)
+    return finish(
+        model, answers, dataset, elsewhere, state.position, budget, folder, watcher, on_scored
+    )
 
 
-def _check_trainable(dataset: Dataset) -> None:
+def check_trainable(dataset: Dataset) -> None:
     if len(dataset.classes) < 2:
         raise DatasetError("Training needs at least two classes.")
     if absent := set(dataset.classes) - {case.label for case in dataset.split("train")}:
@@ -105,8 +113,7 @@ def _resume_or_begin(plan: Plan, folder: Path) -> RunState:
                 )
         return state
     check_vacant(folder)
-    stages = len(plan.recipe.stages)
-    return RunState(Position(plan=plan, stage_seconds=[0] * stages, stage_epochs=[0] * stages))
+    return RunState.beginning(plan)
 
 
 def check_vacant(folder: Path) -> None:
@@ -121,6 +128,7 @@ def store(
     device: torch.device,
     scratch: Path,
     watcher: Watcher,
+    keep_bars: bool = False,
 ) -> ImageStore:
     done = count(1)
 
@@ -129,4 +137,4 @@ def store(
             watcher.told(f"{problem} It is left out.")
         watcher.advanced(f"reading {cases[0].split} images", next(done) / len(cases))
 
-    return store_images(cases, classes, side, device, scratch, on_image)
+    return store_images(cases, classes, side, device, scratch, on_image, keep_bars)

@@ -23,6 +23,7 @@ class Plan(BaseModel, frozen=True):
     recipe: Recipe
     seed: int
     dataset: str  # its fingerprint
+    settings: dict[str, str] = {}  # what a person changed in the recipe, as they gave it
 
     def choices(self) -> dict[str, object]:
         """What must match for a checkpoint to resume. It then follows its own copy of the recipe,
@@ -32,6 +33,7 @@ class Plan(BaseModel, frozen=True):
             "recipe": self.recipe_name,
             "start": self.recipe.starting_weights,
             "seed": self.seed,
+            "setting": self.settings,
             "dataset": self.dataset,
         }
 
@@ -62,6 +64,11 @@ class Position(BaseModel):
 class RunState:
     position: Position
     tensors: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+
+    @classmethod
+    def beginning(cls, plan: Plan) -> "RunState":
+        stages = len(plan.recipe.stages)
+        return cls(Position(plan=plan, stage_seconds=[0] * stages, stage_epochs=[0] * stages))
 
     def save(self, folder: Path) -> None:
         flat = {

@@ -1,6 +1,7 @@
 """The page's one public endpoint, /analyse."""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -16,24 +17,28 @@ from skin_models.models.views import View
 from skin_models.models.weights import Trained, shared_trained
 from skin_models.render import wording
 from skin_models.render.pictures import draw, photo_address, png_address, unseen_veil
+from skin_models.ui.asked import DEFAULT_LEVEL
+from skin_models.ui.site import Site
 from skin_models.ui.uploads import take_upload
-from skin_models.ui.visit import DEFAULT_LEVEL
+from skin_models.ui.workroom import Urgency
 
 
-def add_endpoint() -> None:
-    gr.api(analyse, api_name="analyse", concurrency_id="analyse")
+def add_endpoint(site: Site) -> None:
+    async def analyse(image: gr.FileData, model: str = DEFAULT_MODEL) -> dict[str, Any]:
+        """Classify a dermoscopic image, and return its probabilities and views. For teaching."""
+        try:
+            return await site.workroom.do(Urgency.ANSWER, partial(_reply, image, str(model)))
+        except SkinModelsError as error:
+            raise gr.Error(str(error), print_exception=False) from None
+
+    gr.api(analyse, api_name="analyse")
 
 
-def analyse(image: gr.FileData, model: str = DEFAULT_MODEL) -> dict[str, Any]:
-    """Classify a dermoscopic image, and return its probabilities and every view. For teaching."""
+def _reply(upload: object, model: str) -> dict[str, Any]:
     # Gradio hands over the request's own JSON, whatever the annotations say.
-    upload: object = image
-    try:
-        pixels = take_upload(str(upload.get("path")) if isinstance(upload, dict) else "")
-        # By id only: a visitor must not be able to name a folder on the server.
-        reply, views = _answer(pixels, shared_trained(architecture(str(model)).about.id))
-    except SkinModelsError as error:
-        raise gr.Error(str(error), print_exception=False) from None
+    pixels = take_upload(str(upload.get("path")) if isinstance(upload, dict) else "")
+    # By id only: a visitor must not be able to name a folder on the server.
+    reply, views = _answer(pixels, shared_trained(architecture(model).about.id))
     veil = unseen_veil(pixels)
     return reply | {
         "model": model,

@@ -1,28 +1,69 @@
 """The page: its tabs, its look and its endpoint."""
 
+import html
+import json
+from typing import Any
+
 import gradio as gr
 
-from skin_models.ui import analyse_tab, api, compare_tab
+from skin_models.ui import analyse_tab, api
+from skin_models.ui.access import destination
+from skin_models.ui.components import panel, part, static
+from skin_models.ui.site import Site
+from skin_models.ui.visit import RUN
 
 UNCLAIMED_UPLOAD_SECONDS = 300
-MASTHEAD = "<header><h1>Skin Models</h1><p>A dermoscopy lab for teaching</p></header>"
+MASTHEAD = (
+    '<header><h1>Skin Models</h1><p>A dermoscopy lab for teaching</p><div class="panel" '
+    'data-load="sign-in" data-on="teacher"></div></header>'
+)
+CHOOSER = '<button type="button" class="chooser">Choose an image</button>'
+OF_THE_LIBRARY = "library teacher"
+LESSONS = {
+    "Quiz": ("quiz-panel", "quiz", "library sets"),
+    "Class round": ("round-panel", "round", f"{OF_THE_LIBRARY} sets round"),
+    "What if": ("what-if-panel", "what-if?{asked}", "image force"),
+    "Cases": ("cases-panel", "cases", OF_THE_LIBRARY),
+    "Guide": ("guide-panel", "cases/guide", "library"),
+}
 
 
-def build_page(destination: str) -> gr.Blocks:
+def build_page(site: Site) -> gr.Blocks:
     with gr.Blocks(
         title="Skin Models",
         analytics_enabled=False,
         delete_cache=(60, UNCLAIMED_UPLOAD_SECONDS),
         fill_width=True,
     ) as page:
-        gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
+        part("masthead", MASTHEAD)
         with gr.Tabs(elem_id="tabs") as tabs:
-            with gr.Tab("Analyse"):
-                shown = analyse_tab.build(destination)
-            with gr.Tab("Compare") as tab:
-                compare_tab.build(destination, shown, tabs, tab)
-        api.add_endpoint()
-    return page.queue(api_open=False, max_size=100, default_concurrency_limit=4)
+            with gr.Tab("Analyse", id="analyse") as analyse:
+                model = analyse_tab.build(site)
+            with gr.Tab("Compare"):
+                where = html.escape(destination(site.access.host))
+                part("compare-chooser", f"{CHOOSER}<p>{where}</p>")
+                panel("compare", "compare?{asked}", "image force mix")
+            with gr.Tab("Learn"), gr.Tabs(elem_id="lessons"):
+                for title, lesson in LESSONS.items():
+                    with gr.Tab(title):
+                        panel(*lesson)
+            with gr.Tab("Train"):
+                panel("train-panel", "train", OF_THE_LIBRARY)
+            with gr.Tab("Evidence"):
+                panel("evidence-panel", "evidence", "library")
+        jump = part("jump", script=static("jump.js"))
+
+        def open_analyse(request: str, chosen: str) -> tuple[gr.Tabs, dict[str, Any]]:
+            run = json.loads(request).get("run")
+            menu = analyse_tab.model_menu(RUN + run if run else chosen, choose=True)
+            return gr.Tabs(selected="analyse"), menu
+
+        private: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
+        jump.change(open_analyse, [jump, model], [tabs, model], **private)
+        gr.on([page.load, analyse.select], analyse_tab.model_menu, model, model, **private)
+        api.add_endpoint(site)
+    # The workroom does the limiting, and says so politely.
+    return page.queue(api_open=False, max_size=500, default_concurrency_limit=None)
 
 
 def theme() -> gr.themes.Base:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock, Timeout
 from gradio.route_utils import upload_fn
 from gradio.utils import get_upload_folder
@@ -17,7 +16,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from skin_models.errors import ImageError
-from skin_models.imaging.reading import MAX_MEGABYTES, Pixels, read_image
+from skin_models.files import cache_folder
+from skin_models.imaging.reading import MAX_MEGABYTES, Crop, Pixels, read_image
 
 MAX_BYTES = MAX_MEGABYTES * 2**20
 
@@ -25,8 +25,7 @@ MAX_BYTES = MAX_MEGABYTES * 2**20
 @contextmanager
 def private_upload_folder() -> Iterator[Path]:
     """Point Gradio at a folder of this server's own, after sweeping those that crashes left."""
-    root = platformdirs.user_cache_path("skin-models") / "uploads"
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    root = cache_folder("uploads")
     for folder in filter(Path.is_dir, root.iterdir()):
         with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
             _remove(folder)
@@ -70,11 +69,11 @@ def upload_folder_of(path: str) -> Path | None:
     return parents[1] if len(parents) > 2 and parents[2] == Path(get_upload_folder()) else None
 
 
-def take_upload(path: str, name: str | None = None) -> Pixels:
+def take_upload(path: str, name: str | None = None, crop: Crop | None = None) -> Pixels:
     folder = upload_folder_of(path)
     if folder is None or not os.path.isfile(path):
         raise ImageError("That upload is no longer here: add the image again.")
     try:
-        return read_image(path, name)
+        return read_image(path, name, crop)
     finally:
         shutil.rmtree(folder, ignore_errors=True)

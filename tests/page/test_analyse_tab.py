@@ -10,10 +10,11 @@ from skin_models.models.registry import ON_OFFER
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
 from tests.drawing import RED, lesion, save
+from tests.page.conftest import press, saved
 
 
 def upload(page, path):
-    page.set_input_files("input[type=file]", path)
+    page.set_input_files("#upload input", path)
     expect(page.locator("html.analysing")).to_have_count(0)
     expect(page.locator(".answer, .problem")).to_be_visible()
 
@@ -42,7 +43,9 @@ def test_an_upload_shows_every_view(page, image_file, any_model):
         expect(section.locator(".frame")).to_have_count(len(view.panels))
     expect(page.locator("svg.chart").last).to_be_visible()
     expect(page.locator("[data-view=card]")).to_contain_text(ON_OFFER[any_model].about.summary)
-    page.wait_for_function("[...document.images].every(image => image.naturalWidth > 0)")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.frame img')].every(i => i.naturalWidth)"
+    )
     page.evaluate("scrollTo(0, 0)")
     for part in (".answer fieldset", ".answer figure:visible", ".cautions"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
@@ -98,9 +101,9 @@ def test_a_bad_file_clears_the_answer_and_its_name_stays_text(page, tmp_path, im
 
 def test_hasty_changes_end_on_the_last_image_and_model(page, tmp_path, image_file):
     last = save(tmp_path / "last.png", lesion(colour=RED))
-    page.set_input_files("input[type=file]", image_file)
+    page.set_input_files("#upload input", image_file)
     page.get_by_label("DualAutoELM").check()
-    page.set_input_files("input[type=file]", last)
+    page.set_input_files("#upload input", last)
     page.get_by_label("LSTM-CNN").check()
     share = skin_models.analyse(last, "lstm-cnn").probabilities["VASC"]
     page.wait_for_function(
@@ -127,3 +130,58 @@ def test_nothing_of_an_upload_is_kept_or_sent_back(page, server, tmp_path):
     assert "private-name" not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
     sent_back = page.evaluate("atob(document.querySelector('.photo').src.split(',')[1])")
     assert "patient" not in sent_back
+
+
+def test_a_crop_gives_the_answer_of_that_part_and_can_be_undone(page, tmp_path):
+    pixels = lesion(600, 800, centre=(0.3, 0.3))
+    upload(page, save(tmp_path / "wide.png", pixels))
+    whole, photo = shown_probabilities(page), page.locator(".photo")
+    press(page, "Crop by dragging")
+    box = photo.bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 0.6, box["y"] + box["height"] * 0.6)
+    page.mouse.down()
+    page.mouse.move(box["x"] - 20, box["y"] - 20)
+    page.mouse.up()
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    width, height = photo.evaluate("image => [image.naturalWidth, image.naturalHeight]")
+    assert (width, height) == pytest.approx((480, 360), abs=4)
+    expected = skin_models.analyse(pixels[:height, :width]).probabilities
+    assert shown_probabilities(page) == pytest.approx(expected, abs=1e-4)
+    press(page, "Undo")
+    expect(photo).to_have_js_property("naturalWidth", 800)
+    assert shown_probabilities(page) == pytest.approx(whole, abs=1e-4)
+    press(page, "Crop to the lesion")
+    expect(photo).not_to_have_js_property("naturalWidth", 800)
+
+
+def test_a_report_prints_on_one_page_and_a_view_saves_with_its_credit(page, browser, image_file):
+    upload(page, {"name": "<i>x</i>.jpg", "mimeType": "", "buffer": image_file.read_bytes()})
+    report = browser.new_page()
+    report.set_content(saved(page, "Save a one-page report").read_text(encoding="utf-8"))
+    expect(report.locator("h1")).to_contain_text("<i>x</i>.jpg")
+    expect(report.locator(".verdict")).to_have_text(page.locator(".verdict").inner_text())
+    assert report.evaluate("[...document.images].every(image => image.src.startsWith('data:'))")
+    assert b"/Count 1\n" in report.pdf(format="Letter")
+    report.close()
+    plain = Image.open(saved(page, "Save as PNG"))
+    press(page, "Synthetic picture: red clods")
+    expect(page.get_by_text("This picture is synthetic")).to_be_visible()
+    assert Image.open(saved(page, "Save as PNG")).height > plain.height
+
+
+def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, image_file):
+    red = save(tmp_path / "red.png", lesion(colour=RED))
+    given = {"=1+1.jpg": image_file.read_bytes(), "<b>.png": red.read_bytes(), "bad.jpg": b"notes"}
+    files = [{"name": name, "mimeType": "", "buffer": content} for name, content in given.items()]
+    page.set_input_files("#upload input", files)
+    expect(page.locator(".batch [role=status]")).to_have_text("3 of 3")
+    for _ in range(2):
+        press(page, "Vascular lesion")
+    expect(page.locator(".batch tbody th")).to_have_text(["<b>.png", "=1+1.jpg", "bad.jpg"])
+    rows = list(csv.DictReader(saved(page, "Save as CSV").read_text("utf-8-sig").splitlines()))
+    assert [(row["image"], row["status"]) for row in rows[1:]] == [
+        ("'=1+1", "ok"),
+        ("bad", "unreadable"),
+    ]
+    expected = skin_models.analyse(red).probabilities["VASC"]
+    assert float(rows[0]["VASC"]) == pytest.approx(expected, abs=1e-4)

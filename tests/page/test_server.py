@@ -9,9 +9,12 @@ from gradio_client.exceptions import AppError
 import skin_models
 from skin_models.analysis.specimen import Specimen
 from skin_models.models import weights
-from skin_models.ui.server import destination
+from skin_models.ui.access import destination
+from skin_models.ui.asked import Asked
+from skin_models.ui.first_screen import Shown, Upload, refresh
+from skin_models.ui.shelf import Shelf
 from skin_models.ui.uploads import private_upload_folder
-from skin_models.ui.visit import Choices, Shown, Upload, refresh
+from skin_models.ui.visit import Visit
 from tests.drawing import lesion
 
 
@@ -53,7 +56,7 @@ def test_addresses_and_server_paths_are_refused(server, image_file):
         assert reply.status_code == 400
         assert "refused" in reply.text
     upload = Upload(name="x", size=1, location=str(image_file))
-    assert refresh(Choices(upload), Shown())[0].specimen is None
+    assert refresh(upload, Asked(), Shown(), Shelf())[0].visit is None
     assert image_file.exists()
 
 
@@ -74,10 +77,9 @@ def test_gradios_unsafe_defaults_are_off(server):
     assert skipping.status_code == 404
 
 
-def test_a_start_sweeps_a_crashs_uploads_but_not_a_running_servers(tmp_path, monkeypatch):
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path)
+def test_a_start_sweeps_a_crashs_uploads_but_not_a_running_servers(home, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")
-    (tmp_path / "uploads" / "crashed" / "visitor").mkdir(parents=True)
+    (home / "cache" / "uploads" / "crashed" / "visitor").mkdir(parents=True)
     with private_upload_folder() as running, private_upload_folder() as started:
         assert set(filter(os.path.isdir, running.parent.iterdir())) == {running, started}
     assert not running.exists()
@@ -92,9 +94,8 @@ def test_the_page_says_where_the_image_goes(monkeypatch):
 
 def test_missing_weights_put_a_sentence_in_place_of_the_answer(tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "SHIPPED_FOLDER", tmp_path)
-    _, parts = refresh(
-        Choices(model="lstm-cnn", wavelet=("haar", 1)), Shown(specimen=Specimen(lesion()))
-    )
+    shown = Shown(visit=Visit(Specimen(lesion()), ""))
+    _, parts = refresh(Upload(), Asked(model="lstm-cnn"), shown, Shelf())
     assert "card.json is missing" in parts["answer"]
     assert "%" not in parts["answer"]
-    assert "Wavelet sub-bands" in parts["wavelets"]
+    assert shown.visit.token in parts["asked"]  # The page fetches the wavelets by it.

@@ -4,6 +4,7 @@ const page = document.documentElement;
 function show(chosen) {
   element.querySelectorAll("[name=diagnosis]").forEach((radio, at) => (radio.checked = at === chosen));
   element.querySelectorAll("figure").forEach((figure, at) => (figure.hidden = at !== chosen));
+  lab.asked.label = element.querySelectorAll("[data-class]")[chosen]?.dataset.class ?? "";
 }
 
 element.addEventListener("input", ({ target }) => {

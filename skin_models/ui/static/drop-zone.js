@@ -2,38 +2,47 @@
 const input = element.querySelector("input");
 const page = document.documentElement;
 let latest = 0;
+let current = {}; // the file or the case, kept so that a crop can start again from all its pixels
 
-async function send(file) {
-  if (!file) return;
-  const turn = ++latest;
-  page.classList.add("analysing");
+async function uploaded(file) {
   const sent = file.size <= props.max_bytes ? await upload(file).catch(() => null) : null;
-  if (turn !== latest) return;
-  props.value = JSON.stringify({ name: file.name, size: file.size, location: sent?.path, turn });
+  return { name: file.name, size: file.size, location: sent?.path };
+}
+
+async function send(source) {
+  const turn = ++latest;
+  current = source;
+  page.classList.add("analysing");
+  const sent = source.file ? await uploaded(source.file) : { case: source.key };
+  if (turn === latest) props.value = JSON.stringify({ ...sent, crop: source.crop, turn });
+}
+
+function receive(files) {
+  if (files.length > 1) tabulate([...files]);
+  else if (files.length) send({ file: files[0] });
   input.value = "";
 }
 
-input.addEventListener("change", () => send(input.files[0]));
-document.addEventListener("paste", (event) => send(event.clipboardData.files[0]));
+input.addEventListener("change", () => receive(input.files));
+document.addEventListener("paste", (event) => receive(event.clipboardData.files));
 document.addEventListener("dragover", (event) => {
   event.preventDefault();
   page.classList.add("dragging");
 });
 document.addEventListener("dragleave", () => page.classList.remove("dragging"));
 document.addEventListener("drop", (event) => {
-  event.preventDefault();
   page.classList.remove("dragging");
-  send(event.dataTransfer.files[0]);
+  if (event.target.matches("[data-upload]")) return;
+  event.preventDefault();
+  receive(event.dataTransfer.files);
 });
 
-// Buttons anywhere on the page ask for more about the current image.
 document.addEventListener("click", ({ target }) => {
-  const request = target.closest("[data-request]")?.dataset.request;
-  if (!request || page.classList.contains("analysing")) return;
-  const current = JSON.parse(props.value);
-  const chosen = document.querySelector("[data-class]:has(:checked)")?.dataset.class;
-  const asked = request === "force" ? { force: true } : { deletion: chosen };
-  page.classList.add(request === "force" ? "analysing" : "testing");
-  props.value = JSON.stringify({ ...current, ...asked, clicks: (current.clicks ?? 0) + 1 });
+  const key = target.closest("[data-case]")?.dataset.case;
+  if (key) send({ key });
+  if (target.closest(".chooser")) input.click();
+  if (target.closest("[data-request=force]") && !page.classList.contains("analysing")) {
+    page.classList.add("analysing");
+    props.value = JSON.stringify({ ...JSON.parse(props.value), force: true });
+  }
 });
-document.addEventListener("click", ({ target }) => target.closest(".chooser") && input.click());

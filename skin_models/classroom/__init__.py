@@ -1,0 +1,1 @@
+"""Teaching with cases: the library, case sets, the quiz and the class round."""

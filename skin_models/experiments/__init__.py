@@ -1,0 +1,1 @@
+"""The leakage studies, the papers' own comparisons, and the scoreboard."""

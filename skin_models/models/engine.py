@@ -1,0 +1,135 @@
+"""A frozen network's trunk in ONNX Runtime, which on a CPU is up to three times as fast as PyTorch.
+
+The network is still defined once: its graph is exported from PyTorch, and kept in the user's cache.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import threading
+import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skin_models.files import cache_folder, write_atomically
+
+# Its official builds report to Microsoft, unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+EAGER_IMAGES = 2  # A command that asks about one image is done before an engine could start.
+MOST_CACHED = 16
+_exporting = threading.Lock()  # The exporter keeps its settings in globals.
+
+
+class Engine:
+    """Starts by itself once it has been asked enough. It answers None until then, and where the
+    export fails, so that the caller runs PyTorch."""
+
+    def __init__(self, network: Any, sha256: str | None) -> None:
+        """Without the `sha256` of the network's weights, nothing is kept on disk."""
+        self._network, self._sha256 = network, sha256
+        self._sessions: dict[tuple[int, ...], Any] = {}
+        self._asked: Counter[tuple[int, ...]] = Counter()
+
+    def features(self, images: Tensor) -> dict[str, Tensor] | None:
+        shape = tuple(images.shape[1:])
+        self._asked[shape] += len(images)
+        if shape not in self._sessions and self._asked[shape] >= EAGER_IMAGES:
+            self._sessions[shape] = None  # Other threads carry on in PyTorch meanwhile.
+            try:
+                self._sessions[shape] = self._start(images[:1])
+            except Exception:  # The exporter and the runtime have no common kind.
+                logging.getLogger(__name__).warning("Staying with PyTorch.", exc_info=True)
+        if not (session := self._sessions.get(shape)):
+            return None
+
+        def run(pixels: np.ndarray) -> list[np.ndarray]:
+            return session.run(None, {"pixels": pixels[None]})
+
+        batch = np.ascontiguousarray(images.permute(0, 2, 3, 1))
+        if len(batch) == 1:
+            outputs = run(batch[0])
+        else:
+            outputs = list(map(np.concatenate, zip(*_threads().map(run, batch), strict=True)))
+        names = (output.name for output in session.get_outputs())
+        return dict(zip(names, map(torch.from_numpy, outputs), strict=True))
+
+    def _start(self, example: Tensor) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()  # for Windows builds, which ignore the variable
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = torch.get_num_threads()
+        settings.log_severity_level = 3
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        graph = self._graph(example)
+        return onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
+
+    def _graph(self, example: Tensor) -> bytes:
+        if not self._sha256:
+            return _export(self._network, example)
+        made_from = f"{self._sha256} {example.shape} {_code_version()}"
+        name = hashlib.sha256(made_from.encode()).hexdigest()[:32]
+        with suppress(OSError):
+            path = cache_folder("engines") / name
+            kept = memoryview(path.read_bytes())
+            if hashlib.sha256(kept[32:]).digest() == kept[:32]:
+                path.touch()
+                return bytes(kept[32:])
+        graph = _export(self._network, example)
+        with suppress(OSError):  # A read-only or full disk only costs the next start some time.
+            folder = cache_folder("engines")
+            write_atomically(folder / name, hashlib.sha256(graph).digest() + graph)
+            for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-MOST_CACHED]:
+                old.unlink()
+        return graph
+
+
+class _Trunk(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.network.features(pixels.permute(0, 3, 1, 2)).values())
+
+
+def _export(network: Any, example: Tensor) -> bytes:
+    graph = io.BytesIO()
+    # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
+    with _exporting, torch.inference_mode(False), torch.no_grad():
+        warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
+        warnings.filterwarnings("ignore", module=r"torch\.onnx|skin_models\.models\.engine")
+        torch.onnx.export(
+            _Trunk(network).eval(),
+            (example.permute(0, 2, 3, 1).clone(),),
+            graph,  # type: ignore[arg-type]
+            input_names=["pixels"],
+            output_names=list(network.features(example)),
+            opset_version=17,
+            dynamo=False,
+        )
+    return graph.getvalue()
+
+
+@cache
+def _code_version() -> str:
+    package = Path(__file__).parents[1]
+    sources = sorted(
+        path for name in ("models", "imaging") for path in package.glob(f"{name}/*.py")
+    )
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(torch.get_num_threads())

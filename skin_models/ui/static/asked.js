@@ -1,0 +1,1 @@
+watch("value", () => lab.ask(JSON.parse(element.querySelector("template").dataset.asked)));

@@ -1,4 +1,0 @@
-watch("value", () => {
-  document.documentElement.classList.remove("testing");
-  element.querySelector(".view, .problem")?.scrollIntoView({ behavior: "smooth", block: "nearest" });
-});

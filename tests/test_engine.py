@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import skin_models
+from skin_models.imaging.colour import squares_of
+from skin_models.models import engine
+from skin_models.models.grad_cam import grad_cams
+from skin_models.models.registry import MODELS
+from skin_models.models.weights import shared_trained
+from tests.drawing import RED, lesion
+
+IMAGES = [lesion(), lesion(colour=RED)]
+
+
+@pytest.mark.parametrize("model_id", [name for name, kind in MODELS.items() if kind.exportable])
+def test_the_engine_agrees_with_pytorch(model_id):
+    model = shared_trained(model_id).model
+    images = squares_of(IMAGES, model.options.side)
+    fast, eager = model.engine.features(images), model.features(images)
+    assert list(fast) == list(eager)
+    torch.testing.assert_close(
+        *(model.head(f).softmax(1) for f in (fast, eager)), atol=1e-4, rtol=0
+    )
+    maps = [grad_cams(model, {name: one[:1] for name, one in f.items()}) for f in (fast, eager)]
+    assert maps[0] == pytest.approx(maps[1], abs=1e-3)
+
+
+def frozen():
+    model = skin_models.load("lstm-cnn")
+    model.freeze("some weights")
+    return model
+
+
+def test_a_graph_is_exported_once_and_a_damaged_one_is_replaced(home, monkeypatch):
+    exports, export, images = [], engine._export, squares_of(IMAGES, 100)
+    monkeypatch.setattr(engine, "_export", lambda *given: exports.append(1) or export(*given))
+    assert frozen().engine.features(images[:1]) is None
+    assert frozen().engine.features(images)
+    assert frozen().engine.features(images)
+    assert len(exports) == 1
+    (kept,) = (home / "cache" / "engines").iterdir()
+    kept.write_bytes(kept.read_bytes()[:-9] + bytes(9))
+    assert frozen().engine.features(images)
+    assert len(exports) == 2
+
+
+def test_pytorch_answers_if_the_export_fails(home, monkeypatch):
+    monkeypatch.setattr(engine, "_export", lambda *_: b"no graph")
+    model, images = frozen(), squares_of(IMAGES, 100)
+    torch.testing.assert_close(model.infer(images)["top"], model.features(images)["top"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It looks where Linux builds keep their id.")
+def test_the_runtime_starts_with_its_telemetry_off(tmp_path, image_file):
+    script = f"""
+import sys, skin_models
+for _ in range(2):
+    skin_models.analyse({str(image_file)!r}, "lstm-cnn", origin="synthetic")
+assert "onnxruntime" in sys.modules
+"""
+    environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    del environment["ORT_DISABLE_TELEMETRY"]
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))
