@@ -12,6 +12,8 @@ from skin_models.data.overlap import in_shipped_training
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError
 
+MOST_SHOWCASED = 7
+
 
 @dataclass(frozen=True)
 class Library:
@@ -38,7 +40,7 @@ class Library:
         seen = {case.lesion for case in cases if in_shipped_training(case.path)}
         return {key: case for key, case in self.cases.items() if case.lesion not in seen}
 
-    @cached_property
+    @property
     def classes(self) -> tuple[str, ...]:
         return self.dataset.classes
 
@@ -49,6 +51,20 @@ class Library:
     @cached_property
     def by_stem(self) -> dict[str, str]:
         return {case.path.stem: key for key, case in self.cases.items()}
+
+    @cached_property
+    def showcase(self) -> dict[str, Case]:
+        """The Analyse tab's examples."""
+        labels = self.classes[:MOST_SHOWCASED]
+        each = MOST_SHOWCASED // len(labels)
+        return {key: self.cases[key] for label in labels for key in self.examples(label, each)}
+
+    @cached_property
+    def for_the_quiz(self) -> dict[str, Case]:
+        """Less the showcase, whose diagnoses are in the page."""
+        shown = {case.lesion for case in self.showcase.values()}
+        hidden = {key: case for key, case in self.untrained.items() if case.lesion not in shown}
+        return hidden or self.untrained
 
     def case(self, key: str) -> Case:
         if key not in self.cases:

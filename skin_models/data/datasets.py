@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from skin_models.data import ham10000
@@ -31,7 +32,7 @@ class Dataset:
     split_origin: str
     problems: tuple[Problem, ...] = ()
 
-    @property
+    @cached_property
     def classes(self) -> tuple[str, ...]:
         return in_order(case.label for case in self.cases)
 

@@ -60,12 +60,14 @@ class LabelledFolder:
         if self.named.label == FOLDERS:
             return []
         tables = [table for table in self.tables if table.name.lower() != "split.csv"]
-        if found := [one for table in tables if (one := labels.recognise(table, self.named))]:
-            return found
+        found = [one for table in tables if (one := labels.recognise(table, self.named))]
         folders = {place[0] for image in self.images if (place := self._place(image)[1])}
+        by_diagnosis = len(folders) > 1 and any(map(is_diagnosis, folders))
+        if found and not (by_diagnosis and all(one.one_hot for one in found)):
+            return found
         archive = [one for table in tables if (one := labels.from_archive(table))]
         # People sort a download into classes of their own, and leave its table beside them.
-        if len(folders) > 1 and (archive or any(map(is_diagnosis, folders))):
+        if by_diagnosis or (archive and len(folders) > 1):
             return []
         if archive:
             return archive

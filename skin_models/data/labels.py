@@ -33,6 +33,7 @@ class Labelling:
     table: Table
     source: str  # in words
     read: Callable[[Row], list[str]]  # a row's diagnoses: none, one, or several in conflict
+    one_hot: bool = False
 
 
 def by_column(table: Table, column: str) -> Labelling:
@@ -101,4 +102,4 @@ def _by_flags(table: Table, classes: dict[str, str], neither: list[str]) -> Labe
         flagged = [label for name, label in classes.items() if row[name].casefold() in _YES]
         return [*filter(known, flagged)] if flagged else neither * all(map(row.get, classes))
 
-    return Labelling(table, f"a column for each class in {table.name}", read)
+    return Labelling(table, f"a column for each class in {table.name}", read, one_hot=True)

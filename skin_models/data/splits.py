@@ -1,6 +1,7 @@
 """Cases, and dividing them so that no lesion is on two sides."""
 
 import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,16 +47,16 @@ class Case:
     ids: frozenset[str] = frozenset()  # of its lesion and patient, where the dataset has them
     lesion: str = ""  # one name for all the cases that must stay together
     facts: Facts = Facts()  # noqa: RUF009
-    digest: str = ""  # of its file, if another file has the same size
+    digest: str = ""  # of its file, if another file may be the same
 
 
 def link_lesions(cases: Sequence[Case]) -> list[Case]:
     """Give one `lesion` to cases that share an id, or whose files are copies of each other."""
-    sizes = [case.path.stat().st_size for case in cases]
-    size_counts = Counter(sizes)
+    glimpses = [_glimpse(case.path) for case in cases]
+    alike = Counter(glimpses)
     digests = [
-        case.digest or (_digest(case.path) if size_counts[size] > 1 else "")
-        for case, size in zip(cases, sizes, strict=True)
+        case.digest or (_digest(case.path) if alike[glimpse] > 1 else "")
+        for case, glimpse in zip(cases, glimpses, strict=True)
     ]
     linked = DisjointSet(range(len(cases)))
     first_with: dict[str, int] = {}
@@ -69,6 +70,17 @@ def link_lesions(cases: Sequence[Case]) -> list[Case]:
         uses[name] += 1  # Train and test folders often both have a 1.jpg.
         names |= dict.fromkeys(members, f"{name} {uses[name]}")
     return [replace(case, lesion=names[n], digest=digests[n]) for n, case in enumerate(cases)]
+
+
+def _glimpse(path: Path) -> tuple[int, bytes]:
+    """Its size and a few bytes, which tell nearly all files apart without reading them."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(size // 2)
+            return size, file.read(64)
+    except OSError:  # It is named as unreadable when it is decoded.
+        return -1, os.fsencode(path)
 
 
 def _digest(path: Path) -> str:

@@ -16,7 +16,8 @@ from skin_models.experiments.figures import Answers, analysis_of_variance
 from skin_models.experiments.results import Pair, Result
 from skin_models.experiments.scoreboard import scoreboard
 from skin_models.experiments.trials import Bench
-from skin_models.training.device import choose_device, describe, keep_freed_memory
+from skin_models.memory import keep_freed_memory
+from skin_models.training.device import choose_device, describe
 from skin_models.training.progress import Watcher
 
 PAIRS = 4

@@ -1,7 +1,7 @@
 """The shipped models on a dataset's test images, through the same path as every other answer."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import median
@@ -116,9 +116,9 @@ def _tsne(embeddings: Map, labels: Indices, classes: Sequence[str], seed: int) -
 
 def _subgroups(answers: Answers, names: list[str]) -> list[Subgroup]:
     """Plain accuracy, since a small group lacks the rare classes. The smallest are pooled."""
-    members = defaultdict(list)
+    members, sizes = defaultdict(list), Counter(names)
     for index, name in enumerate(names):
-        small = names.count(name) < LEAST_SUBGROUP
+        small = sizes[name] < LEAST_SUBGROUP
         members["other or unknown" if small or not name else name].append(index)
     found = []
     for name, indices in sorted(members.items(), key=lambda group: -len(group[1])):

@@ -21,6 +21,7 @@ import torch
 from torch import Tensor, nn
 
 from skin_models.files import cache_folder, write_atomically
+from skin_models.memory import return_freed_memory
 
 # Its official builds report to Microsoft, unless this is set before they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -71,27 +72,33 @@ class Engine:
         settings.intra_op_num_threads = torch.get_num_threads()
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        graph = self._graph(example)
-        return onnxruntime.InferenceSession(graph, settings, ["CPUExecutionProvider"])
+        providers = ["CPUExecutionProvider"]
+        session = onnxruntime.InferenceSession(self._graph(example), settings, providers)
+        return_freed_memory()
+        return session
 
-    def _graph(self, example: Tensor) -> bytes:
+    def _graph(self, example: Tensor) -> bytes | Path:
+        """A file where possible, because a session keeps any bytes that it is given."""
         if not self._sha256:
             return _export(self._network, example)
-        made_from = f"{self._sha256} {example.shape} {_code_version()}"
-        name = hashlib.sha256(made_from.encode()).hexdigest()[:32]
+        made_from = _digest(f"{self._sha256} {example.shape} {_code_version()}".encode())
         with suppress(OSError):
-            path = cache_folder("engines") / name
-            kept = memoryview(path.read_bytes())
-            if hashlib.sha256(kept[32:]).digest() == kept[:32]:
-                path.touch()
-                return bytes(kept[32:])
+            for path in cache_folder("engines").glob(f"{made_from}-*"):
+                if path.stem.endswith(_digest(path.read_bytes())):
+                    path.touch()
+                    return path
         graph = _export(self._network, example)
         with suppress(OSError):  # A read-only or full disk only costs the next start some time.
-            folder = cache_folder("engines")
-            write_atomically(folder / name, hashlib.sha256(graph).digest() + graph)
-            for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-MOST_CACHED]:
+            path = cache_folder("engines") / f"{made_from}-{_digest(graph)}.onnx"
+            write_atomically(path, graph)
+            for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-MOST_CACHED]:
                 old.unlink()
+            return path
         return graph
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class _Trunk(nn.Module):
@@ -127,7 +134,7 @@ def _code_version() -> str:
     sources = sorted(
         path for name in ("models", "imaging") for path in package.glob(f"{name}/*.py")
     )
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+    return _digest(b"".join(map(Path.read_bytes, sources)))
 
 
 @cache

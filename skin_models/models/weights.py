@@ -16,6 +16,7 @@ import torch
 
 from skin_models.errors import WeightsError
 from skin_models.files import shipped_folder, write_atomically
+from skin_models.memory import return_freed_memory
 from skin_models.models.base import Network, SkinModel
 from skin_models.models.card import FORMAT_VERSION, Card, HelperCard
 from skin_models.models.consensus import Consensus
@@ -145,6 +146,7 @@ def _frozen(source: str | Path, _version: Hashable) -> Trained:
     with torch.inference_mode(False):
         trained = _load(source, shared_trained)
     trained.model.freeze(f"{trained.card.sha256} {trained.card.options}")
+    return_freed_memory()
     return trained
 
 

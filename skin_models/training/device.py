@@ -1,6 +1,5 @@
 """Choosing where training runs, and in which precision."""
 
-import ctypes
 import platform
 from contextlib import AbstractContextManager, nullcontext
 
@@ -8,8 +7,6 @@ import torch
 
 from skin_models.errors import TrainingError
 from skin_models.models.base import Network
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -49,11 +46,3 @@ def mixed_precision(model: Network) -> AbstractContextManager[object]:
     if precision == torch.float32:
         return nullcontext()
     return torch.autocast(model.device.type, precision)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc returning each large tensor to the system, only to fault it in a step later."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**30)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -25,10 +25,10 @@ from skin_models.errors import DatasetError, ImageError
 from skin_models.imaging.colour import squares_of
 from skin_models.imaging.framing import Map, to_square
 from skin_models.imaging.reading import Pixels
+from skin_models.memory import keep_freed_memory
 from skin_models.models.card import HelperCard
 from skin_models.models.helpers import DERMOSCOPY, LOOKS, STATISTICS, Gate
 from skin_models.models.weights import channels_last
-from skin_models.training.device import keep_freed_memory
 from skin_models.training.finishing import write_helper
 from skin_models.training.metrics import Indices
 from skin_models.training.progress import Watcher

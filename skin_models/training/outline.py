@@ -20,11 +20,12 @@ from skin_models.data.folders import is_image, is_mask, visible_files
 from skin_models.data.loading import ImageStore, read_images
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError
+from skin_models.memory import keep_freed_memory
 from skin_models.models.card import HelperCard
 from skin_models.models.helpers import Outliner
 from skin_models.models.recipe import Descent
 from skin_models.models.weights import channels_last
-from skin_models.training.device import keep_freed_memory, mixed_precision
+from skin_models.training.device import mixed_precision
 from skin_models.training.finishing import write_helper
 from skin_models.training.metrics import lesion_interval
 from skin_models.training.optimisation import Optimiser, update_average

@@ -10,9 +10,10 @@ from skin_models.data.datasets import Dataset
 from skin_models.data.loading import ImageStore, store_images
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError, TrainingError
+from skin_models.memory import keep_freed_memory
 from skin_models.models.card import Card
 from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, channels_last
-from skin_models.training.device import choose_device, describe, keep_freed_memory
+from skin_models.training.device import choose_device, describe
 from skin_models.training.finishing import OnScored, finish
 from skin_models.training.loop import Loop
 from skin_models.training.outside import open_outside

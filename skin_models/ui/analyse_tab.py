@@ -2,9 +2,10 @@
 
 import html
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gradio as gr
+from fastapi import Request
 
 from skin_models.analysis.case_mix import EQUAL, HAM10000
 from skin_models.data.diagnoses import FULL_NAMES
@@ -67,7 +68,7 @@ def build(site: Site) -> gr.Radio:
     shown = gr.State(Shown(), time_to_live=IMAGE_KEPT_SECONDS)
     controls: tuple[Any, ...] = (upload, model, mix, *amounts.values(), wavelet, level, width)
 
-    async def update(given: dict[Any, Any]) -> dict[Any, Any]:
+    async def update(given: dict[Any, Any], request: gr.Request) -> dict[Any, Any]:
         own_mix = ",".join(f"{label}={given[amount] or 0}" for label, amount in amounts.items())
         asked = Asked(
             model=given[model],
@@ -77,6 +78,8 @@ def build(site: Site) -> gr.Radio:
             width=given[width] or 0,
         )
         sent = Upload.model_validate_json(given[upload] or "{}")
+        if sent.case and not site.access.may_visit(cast(Request, request)):
+            sent = Upload(turn=sent.turn, name="That case")
         try:
             job = partial(refresh, sent, asked, given[shown], site.shelf)
             after, changed = await site.workroom.do(Urgency.ANSWER, job)

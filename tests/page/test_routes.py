@@ -102,6 +102,7 @@ def test_the_quiz_gives_nothing_away_until_the_last_answer(site):
         text = client(site, name).post("/quiz/case", json={}).text
         key = re.search(r'name="case" value="(\w+)"', text)[1]
         assert key in library.untrained
+        assert key not in library.showcase
         pages.add(re.sub(f"{key}|back|face", "", text))
     assert len(pages) == 1
     move = {"case": key, "first": "NV", "model": "lstm-cnn"}

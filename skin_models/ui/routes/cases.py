@@ -34,7 +34,7 @@ from skin_models.ui.shelf import Shelf
 from skin_models.ui.workroom import Urgency
 
 router = APIRouter(prefix="/cases", dependencies=WELCOME)
-PAGE, SIMILAR, MOST_EXAMPLES, IN_THE_GUIDE = 24, 6, 7, 6
+PAGE, SIMILAR, IN_THE_GUIDE = 24, 6, 6
 
 
 def _cases(library: Library, keys: list[str]) -> dict[str, Case]:
@@ -65,11 +65,7 @@ def start_download(shelf: Cases) -> Response:
 
 @router.get("/examples")
 def example_strip(shelf: Cases) -> str:
-    cases = {}
-    if library := shelf.library:
-        labels = library.classes[:MOST_EXAMPLES]
-        each = MOST_EXAMPLES // len(labels)
-        cases = _cases(library, [key for label in labels for key in library.examples(label, each)])
+    cases = shelf.library.showcase if shelf.library else {}
     return markup("examples", cases=cases, drawn=list(DRAWN))
 
 

@@ -76,9 +76,9 @@ def frame(shelf: Cases) -> str:
 
 @router.post("/case")
 def ask(shelf: Cases, move: Move, visitor: Visitor) -> str:
-    cases = shelf.needed().untrained
-    if move.set:
-        cases = {key: cases[key] for key in move.notes() if key in cases}
+    library = shelf.needed()
+    in_the_set = {key: library.cases[key] for key in move.notes() if key in library.untrained}
+    cases = in_the_set if move.set else library.for_the_quiz
     if not cases:
         raise SkinModelsError("There is no case here that the models did not train on.")
     return _question(shelf, move, next_case(cases, move.attempts(), visitor, bool(move.set)))

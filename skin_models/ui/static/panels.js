@@ -32,7 +32,7 @@ window.lab = (() => {
     line.setAttribute("role", "alert");
     place.querySelector(":scope > .complaint")?.remove();
     place.append(line);
-    line.scrollIntoView({ block: "nearest" });
+    if (!beside.dataset.load) line.scrollIntoView({ block: "nearest" });
   }
 
   function fields(form, button) {

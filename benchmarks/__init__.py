@@ -1,0 +1,1 @@
+"""Timings beside peers. docs/speed.md has the commands and the figures."""
