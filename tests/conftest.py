@@ -121,6 +121,14 @@ def command(monkeypatch, capsys):
     return run
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one process."""
+    for item in items:
+        for name in {"small_run", "server", "classroom"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(name))
+
+
 def pytest_addoption(parser):
     default = ROOT.parent / "shared" / "data" / "ham10000"
     parser.addoption("--ham10000", type=Path, default=default, help="the HAM10000 folder")

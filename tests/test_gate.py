@@ -97,8 +97,8 @@ def test_each_fault_gets_its_own_warning_and_no_other(spoil, word):
 
 def test_a_trained_gate_can_take_the_shipped_ones_place(tmp_path, command, monkeypatch):
     colours = BROWN, RED, BLUE, (0, 200, 0), (250, 250, 0)
-    folder = class_folders(tmp_path / "data", dict(zip(gate.COPIES, colours, strict=True)), 8)
-    monkeypatch.setattr(gate, "DRAWN", 6)
+    folder = class_folders(tmp_path / "data", dict(zip(gate.COPIES, colours, strict=True)), 14)
+    monkeypatch.setattr(gate, "DRAWN", 4)
     monkeypatch.setattr(gate, "COPIES", dict.fromkeys(gate.COPIES, 0) | {"skin": 1})
     how = ("--model", "gate", "--starting-weights", "random", "--out", tmp_path / "gate")
     assert "accepted" in command("train", folder, *how).out

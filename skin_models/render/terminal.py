@@ -73,8 +73,8 @@ def print_result(result: Result) -> None:
         headings, *cells = evidence.table(result, rows)
         output.print(*[group] * bool(group))
         table = _table(headings, [[cell.replace(" (", "\n(") for cell in row] for row in cells])
-        table.padding, table.show_lines = (0, 0), True
-        output.print(table)
+        table.padding, table.show_lines, table.width = (0, 0), True, max(output.width, 100)
+        output.print(table, crop=False)
     if result.anova:
         output.print(evidence.anova(result.anova), soft_wrap=True)
 

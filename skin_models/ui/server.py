@@ -90,4 +90,4 @@ def _warm_up(site: Site) -> None:
         for visit in visits:
             with suppress(SkinModelsError):  # The page says it, in place of the answer.
                 _ = visit.specimen.looks
-                markup("answer", analysis=visit.analysis(shared_trained(model)), run="")
+                markup("answer", analysis=visit.analysis(shared_trained(model)))

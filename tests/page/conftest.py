@@ -97,7 +97,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
-def saved(page, name):
+def saved(page, name, within="body"):
     with page.expect_download() as download:
-        press(page, name)
+        press(page.locator(within), name)
     return download.value.path()

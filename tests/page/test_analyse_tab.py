@@ -163,10 +163,10 @@ def test_a_report_prints_on_one_page_and_a_view_saves_with_its_credit(page, brow
     assert report.evaluate("[...document.images].every(image => image.src.startsWith('data:'))")
     assert b"/Count 1\n" in report.pdf(format="Letter")
     report.close()
-    plain = Image.open(saved(page, "Save as PNG"))
+    plain = Image.open(saved(page, "Save as PNG", "#spectrum"))
     press(page, "Synthetic picture: red clods")
     expect(page.get_by_text("This picture is synthetic")).to_be_visible()
-    assert Image.open(saved(page, "Save as PNG")).height > plain.height
+    assert Image.open(saved(page, "Save as PNG", "#spectrum")).height > plain.height
 
 
 def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, image_file):

@@ -92,7 +92,9 @@ def test_every_tab_fits_a_phone_and_makes_no_outside_request(visit, classroom):
     sign_in(page)
     press(page, "Example: Melanoma")
     expect(page.locator("#photo")).to_contain_text("Melanoma (established by histology)")
-    page.locator("#card").scroll_into_view_if_needed()
+    expect(page.locator("#measurements .view")).to_be_visible()
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    page.locator("#card h2").scroll_into_view_if_needed()
     signs = {
         "Analyse": "The most similar cases",
         "Compare": "Combined models' top answer",

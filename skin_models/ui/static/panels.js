@@ -71,7 +71,7 @@ window.lab = (() => {
     try {
       const reply = await request(address, body), html = await reply.text();
       if (turns.get(owner) !== turn) return;
-      source?.closest(".panel").querySelectorAll(".complaint").forEach((line) => line.remove());
+      source?.closest(".panel")?.querySelectorAll(".complaint").forEach((line) => line.remove());
       if (target && reply.status !== 204) swap(target, html);
       changed((reply.headers.get("X-Changed") ?? "").split(" "), target);
     } catch (error) {
