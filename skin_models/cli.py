@@ -1,5 +1,6 @@
 """The `skin-models` command. Each command imports what it needs, so that --help is instant."""
 
+import io
 import os
 import sys
 from enum import StrEnum
@@ -309,6 +310,8 @@ def _warn_about(dataset: "Dataset") -> None:
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class's name may not fit its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="skin-models")
     except SkinModelsError as error:

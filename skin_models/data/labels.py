@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from skin_models.data import isic_archive
+from skin_models.data.sheets import as_number
 from skin_models.data.tables import (
     FACT_COLUMNS,
     GROUP_COLUMNS,
@@ -24,7 +25,7 @@ _OTHER_COLUMNS = {
     *(name for names in FACT_COLUMNS.values() for name in names),
     *("split", "scoreweight", "validationweight"),
 }
-_YES, _NO = {"1", "1.0", "1,0", "1.00", "true"}, {"0", "0.0", "0,0", "0.00", "false", ""}
+MOSTLY = 0.8  # of its rows make a table one-hot, so that a total or a stray cell does not hide it
 MOST_CLASSES = 200
 
 
@@ -58,7 +59,7 @@ def recognise(table: Table, named: Columns) -> Labelling | None:
         return _by_flags(table, {"melanoma": "MEL", "seborrheickeratosis": "BKL"}, ["NV"])
     if len(flags := [name for name in flags if _is_flag(table, name)]) > 1:
         labelling = _by_flags(table, {name: table.titles[name] for name in flags}, [])
-        if sum(len(labelling.read(row)) == 1 for row in table.rows) > 0.9 * len(table.rows):
+        if sum(len(labelling.read(row)) == 1 for row in table.rows) > MOSTLY * len(table.rows):
             return labelling
     return None
 
@@ -93,13 +94,18 @@ def _spare_columns(table: Table, named: Columns) -> list[str]:
     return [name for name in table.titles if name not in taken and table.values(name)]
 
 
+def _flag(cell: str) -> float:
+    return {"true": 1.0, "false": 0.0, "": 0.0}.get(cell.casefold(), as_number(cell))
+
+
 def _is_flag(table: Table, column: str) -> bool:
-    return {value.casefold() for value in table.values(column)} <= _YES | _NO
+    return sum(_flag(row[column]) in (0, 1) for row in table.rows) > MOSTLY * len(table.rows)
 
 
 def _by_flags(table: Table, classes: dict[str, str], neither: list[str]) -> Labelling:
     def read(row: Row) -> list[str]:
-        flagged = [label for name, label in classes.items() if row[name].casefold() in _YES]
-        return [*filter(known, flagged)] if flagged else neither * all(map(row.get, classes))
+        if all(row[name] and _flag(row[name]) == 0 for name in classes):
+            return neither
+        return [label for name, label in classes.items() if _flag(row[name]) == 1 and known(label)]
 
     return Labelling(table, f"a column for each class in {table.name}", read, one_hot=True)

@@ -1,6 +1,8 @@
 """A CSV or xlsx file as rows of text, however a spreadsheet program saved it."""
 
 import csv
+import math
+import unicodedata
 import warnings
 from contextlib import closing
 from itertools import islice
@@ -13,6 +15,14 @@ Grid = list[list[str]]
 DELIMITERS = "\t;,"  # In a tie the earlier wins: commas also stand inside numbers and names.
 HEAD = 50  # rows
 WIDEST = 300  # HAM10000 often comes with very large tables of pixels beside its labels.
+
+
+def as_number(cell: str) -> float:
+    """With a decimal point or comma. NaN if it is none."""
+    try:
+        return float(unicodedata.normalize("NFKC", cell).replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def is_sheet(path: Path) -> bool:

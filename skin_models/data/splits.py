@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from skin_models.data.sheets import as_number
+
 SPLITS = ("train", "val", "test")
 HELD_OUT_SHARE = 0.1
 
@@ -27,8 +29,7 @@ class Facts(NamedTuple):
 
     @property
     def years(self) -> int | None:
-        whole = self.age.replace(",", ".").partition(".")[0]
-        return int(whole) if whole.isdecimal() else None
+        return int(age) if 0 <= (age := as_number(self.age)) < 150 else None
 
 
 class Problem(NamedTuple):

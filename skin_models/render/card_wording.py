@@ -32,8 +32,8 @@ def card_paragraphs(card: Card) -> dict[str, str]:
         "At other clinics": _at_other_clinics(card),
         "What the paper reports": about.claimed_accuracy
         and (
-            f"{about.claimed_accuracy:.1%} accuracy. The paper does not keep each lesion's images "
-            "on one side of its split, so its figure and ours cannot be compared."
+            f"{about.claimed_accuracy:.1%} accuracy. The paper does not say that it keeps a "
+            "lesion on one side of its split, so its figure and ours cannot be compared."
         ),
         "How it was trained": _training(card),
         "Does each part matter?": removals

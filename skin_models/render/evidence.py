@@ -104,5 +104,5 @@ def findings(result: Result) -> str:
 
 
 def heading(result: Result) -> str:
-    classes = len(result.classes)
-    return experiment(result).title + f", with {classes} classes" * (classes != 7)
+    classes = f", with {len(result.classes)} classes" * (len(result.classes) != 7)
+    return experiment(result).title + classes + f", with seed {result.seed}" * bool(result.seed)

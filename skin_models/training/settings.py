@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from skin_models.data.sheets import as_number
 from skin_models.errors import TrainingError
 from skin_models.models.recipe import Descent, Recipe
 from skin_models.models.registry import architecture
@@ -16,11 +17,7 @@ class Range:
     most: float
 
     def read(self, text: str) -> float:
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            number = float("nan")
-        if not self.least <= number <= self.most:
+        if not self.least <= (number := as_number(text)) <= self.most:
             raise TrainingError(
                 f"{self.label} must be a number from {self.least:g} to {self.most:g}, not “{text}”."
             )
