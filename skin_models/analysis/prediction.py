@@ -18,6 +18,7 @@ from skin_models.imaging.framing import Map, to_square
 from skin_models.imaging.reading import Pixels, read_image
 from skin_models.models.base import Features, SkinModel
 from skin_models.models.consensus import Consensus, as_votes
+from skin_models.models.engine import beside
 from skin_models.models.weights import Trained
 
 BATCH = 8  # Larger batches fall out of a CPU's cache, and are slower.
@@ -50,7 +51,8 @@ def votes_on(model: Consensus, images: Sequence[Pixels], upright: Sequence[Map])
 
 @torch.no_grad()
 def probabilities_from(model: SkinModel, features: Features) -> Map:
-    probabilities = model.head(features).softmax(1).cpu().numpy()
+    with beside(model.engine):
+        probabilities = model.head(features).softmax(1).cpu().numpy()
     if not np.isfinite(probabilities).all():
         raise WeightsError(f"These {model.about.title} weights give no usable answer.")
     return probabilities

@@ -1,7 +1,7 @@
 """One image through one model."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -21,7 +21,8 @@ from skin_models.imaging.framing import Map, from_square
 from skin_models.imaging.shapes import Mask
 from skin_models.imaging.wavelets import LEVELS
 from skin_models.models.consensus import Consensus
-from skin_models.models.grad_cam import grad_cams
+from skin_models.models.engine import beside
+from skin_models.models.grad_cam import ALL, grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
 
@@ -40,17 +41,19 @@ class Analysis(Answer):
         case_mix: CaseMix = EQUAL,
         members: Sequence["Analysis"] = (),
     ) -> None:
-        notices = specimen.admit(trained.card, force)
         self.specimen, self.image, self.model = specimen, specimen.image, trained.model
-        self.members = members or [Analysis(specimen, one, force=True) for one in trained.members]
-        with torch.inference_mode(False):
+        self.members = members or [Analysis(specimen, one, force) for one in trained.members]
+        self._all_maps: list[Map] = []  # a list, so that the copies of `under` share it
+        # One network leaves a second core half idle, so the gate runs beside it.
+        with ThreadPoolExecutor(1) as pool, torch.inference_mode(False):
+            admitted = pool.submit(specimen.admit, trained.card, force)
             if isinstance(self.model, Consensus):
                 upright = [member.evenly[None] for member in self.members]
                 self._features = votes_on(self.model, [self.image], upright)
                 evenly = probabilities_from(self.model, self._features)
             else:
                 self._features, evenly = run_model(self.model, [specimen.input_for(self.model)])
-        super().__init__(trained.card, evenly[0], case_mix, notices)
+        super().__init__(trained.card, evenly[0], case_mix, admitted.result())
 
     @property
     def notices(self) -> list[str]:
@@ -60,28 +63,35 @@ class Analysis(Answer):
     def embedding(self) -> Map:
         return self.model.embedding(self._features)[0].numpy()
 
-    @cached_property
-    def _grad_cams(self) -> Map:
-        if not isinstance(self.model, Consensus):
-            return grad_cams(self.model, self._features)
-        maps = [member._grad_cams for member in self.members]
-        grid = (max(cells.shape[-1] for cells in maps),) * 2
-        resized = np.array([[cv2.resize(one, grid) for one in cells] for cells in maps])
-        mean = np.average(resized, 0, self.model.shares()).astype(np.float32)
-        return mean / mean.max((1, 2), keepdims=True).clip(1e-9)
+    def _maps(self, classes: slice) -> Map:
+        """All the classes' maps are made together and kept; one alone is quicker still."""
+        if self._all_maps:
+            return self._all_maps[0][classes]
+        if isinstance(self.model, Consensus):
+            votes = [member._maps(classes) for member in self.members]
+            grid = (max(cells.shape[-1] for cells in votes),) * 2
+            resized = np.array([[cv2.resize(one, grid) for one in cells] for cells in votes])
+            maps = np.average(resized, 0, self.model.shares()).astype(np.float32)
+            maps /= maps.max((1, 2), keepdims=True).clip(1e-9)
+        else:
+            with beside(self.model.engine):
+                maps = grad_cams(self.model, self._features, classes)
+        self._all_maps += [maps] * (classes == ALL)
+        return maps
 
-    def _cells(self, label: str | None) -> Map:
+    def _cells(self, label: str | None, alone: bool = False) -> Map:
         if label is not None and label not in self.probabilities:
             known = ", ".join(self.probabilities)
             raise SkinModelsError(f"This model has no class “{label}”: choose from {known}.")
-        return self._grad_cams[self.model.classes.index(label or self.top)]
+        index = self.model.classes.index(label or self.top)
+        return self._maps(slice(index, index + 1))[0] if alone else self._maps(ALL)[index]
 
     def grad_cam(self, label: str | None = None) -> Map:
         """A (height, width) map in [0, 1] over `image`, for a class or for the top answer.
 
         It is zero where the model did not look, and everywhere if nothing speaks for the class.
         """
-        heat = from_square(self._cells(label), *self.image.shape[:2])
+        heat = from_square(self._cells(label, alone=True), *self.image.shape[:2])
         return heat / heat.max() if heat.any() else heat
 
     def grad_cam_view(self) -> View:

@@ -26,7 +26,7 @@ from skin_models.training.progress import Watcher
 EMBEDDER = "reference"
 MOST_INDEXED = 2500
 SAVE_SECONDS = 5
-SAME_IMAGE = 0.985  # Above this likeness, an upload is taken for a copy of a case.
+SAME_IMAGE = 0.97  # Above this likeness, an upload is taken for a copy of a case.
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class Network(nn.Module, ABC):
 
     gains_from_cpu_bfloat16: ClassVar[bool] = True
     exportable: ClassVar[bool] = True
+    small: ClassVar[bool] = False  # too small to gain from a second thread
     engine: Engine | None = None
 
     def __init__(self, classes: Sequence[str]) -> None:

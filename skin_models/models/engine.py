@@ -11,13 +11,14 @@ import threading
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from skin_models.files import cache_folder, write_atomically
@@ -60,7 +61,8 @@ class Engine:
         if len(batch) == 1:
             outputs = run(batch[0])
         else:
-            outputs = list(map(np.concatenate, zip(*_threads().map(run, batch), strict=True)))
+            with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+                outputs = list(map(np.concatenate, zip(*pool.map(run, batch), strict=True)))
         names = (output.name for output in session.get_outputs())
         return dict(zip(names, map(torch.from_numpy, outputs), strict=True))
 
@@ -69,7 +71,7 @@ class Engine:
 
         onnxruntime.disable_telemetry_events()  # for Windows builds, which ignore the variable
         settings = onnxruntime.SessionOptions()
-        settings.intra_op_num_threads = torch.get_num_threads()
+        settings.intra_op_num_threads = 1 if self._network.small else torch.get_num_threads()
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
@@ -95,6 +97,18 @@ class Engine:
                 old.unlink()
             return path
         return graph
+
+
+def beside(engine: Engine | None) -> AbstractContextManager[object]:
+    """Keeps a little PyTorch work on the calling thread. Its helpers would go on spinning for
+    milliseconds afterwards, on the cores that the engine needs."""
+    torch.get_num_threads()  # A thread's first call to PyTorch would undo the limit.
+    return _openmp().limit(limits=1) if engine else nullcontext()
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _digest(content: bytes) -> str:
@@ -135,8 +149,3 @@ def _code_version() -> str:
         path for name in ("models", "imaging") for path in package.glob(f"{name}/*.py")
     )
     return _digest(b"".join(map(Path.read_bytes, sources)))
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(torch.get_num_threads())

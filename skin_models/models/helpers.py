@@ -12,6 +12,7 @@ from torch.nn import functional
 from skin_models.imaging.colour import imagenet_standardise
 from skin_models.models import timm_networks
 from skin_models.models.base import Features, Network, layers_with_weights
+from skin_models.models.engine import beside
 from skin_models.models.wave_efficientnet import NOISY_STUDENT
 
 WIDTHS = (16, 24, 40, 80, 112)
@@ -36,6 +37,7 @@ class Helper(Network):
     id: ClassVar[str]
     side: ClassVar[int]
     gains_from_cpu_bfloat16 = False
+    small = True
 
     def __init__(self, classes: Sequence[str] = ()) -> None:
         super().__init__(classes)
@@ -114,7 +116,8 @@ class Gate(Helper):
         if shares[0] > SURE:
             return DERMOSCOPY
         both = self._standardised(torch.cat([small, self.statistics(image, self.side)], 1))
-        likeness = (self.vectors - both).square().mean(1).neg().exp()
+        with beside(self.engine):
+            likeness = (self.vectors - both).square().mean(1).neg().exp()
         if likeness @ self.votes > self.threshold:
             return DERMOSCOPY
         return self.classes[1 + int(shares[1:].argmax())]
