@@ -92,7 +92,7 @@ def predict(folder: Path) -> None:
         return [torch.stack([prepared(image, side) for image in images]) for side in sides]
 
     with torch.no_grad():
-        for images, for_gate in torch.utils.data.DataLoader(files, 32, collate_fn=collate):  # type: ignore[arg-type, var-annotated]
+        for images, for_gate in torch.utils.data.DataLoader(files, 32, collate_fn=collate):  # type: ignore[arg-type]
             print([gate.looks(one[None]) for one in for_gate], model(images).softmax(1).tolist())
 
 

@@ -82,7 +82,8 @@ def enlarged(image: Path, folder: str) -> Path:
 
 def time_large(images: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        jobs = {"ours": partial(ours, DEFAULT_MODEL), "plain B0": peer.plain_b0()["torchcam"]}
+        jobs: dict[str, peer.Job] = {"ours": partial(ours, DEFAULT_MODEL)}
+        jobs["plain B0"] = peer.plain_b0()["torchcam"]
         race(
             {f"24 megapixels: {name}": job for name, job in jobs.items()},
             [enlarged(images[0], folder)] * 6,
