@@ -30,7 +30,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
 
-ROUNDS, PREDICTED, MINUTES = 12, 1000, 0.4
+MOST_RACED, PREDICTED, MINUTES = 42, 1000, 0.4
 # Resolves with the seconds from choosing a file until the answer shows, and until every view does.
 TIMER = """([answered, finished]) => { window.timing = new Promise((done) =>
   document.addEventListener("change", async () => {
@@ -54,7 +54,7 @@ def ours(model: str, image: Path) -> object:
 def race(jobs: Mapping[str, peer.Job], images: Sequence[Path]) -> None:
     """In turns, so that a busy moment slows every contender alike. The first turn warms up."""
     times: dict[str, list[float]] = {name: [] for name in jobs}
-    for turn in (images[:3], *(images[first:ROUNDS:3] for first in range(3))):
+    for turn in (images[:3], *(images[first:MOST_RACED:3] for first in range(3))):
         for name, job in jobs.items():
             times[name] += [seconds(partial(job, image)) for image in turn]
     for name, taken in times.items():

@@ -256,7 +256,8 @@ EXPERIMENTS = {
         "Wave-EfficientNet's levels and fusions",
         "Do wavelets help EfficientNet, and where should they join it?",
         "Every network sees 112 px. B0 starts from the noisy-student weights, with its first two "
-        "stages frozen; the naive CNN starts from random weights.",
+        "stages frozen; the naive CNN starts from random weights. Runs this short vary with their "
+        "seed, so check any gain with another.",
         budget=12_000,
         variations=_wave_efficientnet(),
     ),
