@@ -23,7 +23,10 @@ def test_imports_run_one_way_and_only_the_page_uses_gradio():
 
 
 def test_an_installed_wheel_works_offline_outside_the_checkout(tmp_path, image_file):
-    clutter = shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__")
+    def clutter(folder, names):
+        at_the_top = ("build", "runs") if folder == str(ROOT) else ()
+        return shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", *at_the_top)(folder, names)
+
     source, site = shutil.copytree(ROOT, tmp_path / "source", ignore=clutter), tmp_path / "site"
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*install, "--target", site, source], check=True)

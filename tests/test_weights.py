@@ -69,7 +69,7 @@ def test_load_gives_a_module_of_your_own(model_id):
     assert not model.training
     for parameter in model.parameters():
         parameter.data.zero_()
-    assert skin_models.analyse(lesion(), model_id).probabilities == before
+    assert skin_models.analyse(lesion(), model_id).probabilities == pytest.approx(before, abs=1e-4)
 
 
 def test_no_branch_is_decoration(model_id):

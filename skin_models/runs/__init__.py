@@ -1,0 +1,1 @@
+"""Training runs as the Train tab keeps them, and the processes that carry them out."""
