@@ -95,6 +95,7 @@ def test_an_uploaded_dataset_lasts_as_long_as_its_choice_or_its_run(two_colours,
     uploaded.release()
     assert uploaded.folder.exists()
     run.delete()
+    uploaded.folder.parent.with_suffix(".lock").unlink(missing_ok=True)  # as Windows does
     sweep_datasets()
     assert not uploaded.folder.parent.exists()
 

@@ -31,9 +31,9 @@ class UploadedDataset:
 
 def sweep_datasets() -> None:
     needed = {run.record.job.dataset.parent for run in all_runs() if run.record.job}
-    for lock in data_folder("datasets").glob("*.lock"):
-        if (home := lock.with_suffix("")) not in needed:
-            with suppress(Timeout, OSError):
-                with FileLock(lock, timeout=0):
-                    shutil.rmtree(home, ignore_errors=True)
-                lock.unlink()
+    # By folder as well as by lock, because on Windows a lock's file goes when it is released.
+    for home in {path.with_suffix("") for path in data_folder("datasets").iterdir()} - needed:
+        with suppress(Timeout, OSError):
+            with FileLock(lock := home.with_suffix(".lock"), timeout=0):
+                shutil.rmtree(home, ignore_errors=True)
+            lock.unlink()
