@@ -2,9 +2,13 @@
 
 import os
 import re
+import shutil
+from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock, Timeout
 
 HOME = "SKIN_MODELS_HOME"  # a folder to use in place of the system's data and cache folders
 
@@ -42,6 +46,16 @@ def cache_folder(name: str) -> Path:
 def _private(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder.resolve()
+
+
+def sweep(root: Path, needed: Set[Path] = frozenset()) -> None:
+    """Delete each folder in `root`, unless it is needed or the `.lock` beside it is held."""
+    # By folder as well as by lock, because on Windows a lock's file goes when it is released.
+    for folder in {path.with_suffix("") for path in root.iterdir()} - needed:
+        with suppress(Timeout, OSError):
+            with FileLock(lock := folder.with_suffix(".lock"), timeout=0):
+                shutil.rmtree(folder, ignore_errors=True)
+            lock.unlink()
 
 
 def safe_name(text: str) -> str:

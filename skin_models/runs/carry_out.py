@@ -15,8 +15,7 @@ from skin_models.training.state import CHECKPOINT_FILE, Check
 
 def carry_out(folder: Path, watcher: Watcher) -> None:
     run = Run(folder)
-    if not (job := run.record.job):
-        raise TrainingError("This run was not started here, so its dataset is not known.")
+    job = run.job
 
     def keep_review(evaluation: Evaluation, checks: list[Check]) -> None:
         review = review_of(evaluation, checks)

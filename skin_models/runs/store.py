@@ -53,6 +53,12 @@ class Run:
             return Record.model_validate_json((self.folder / RECORD_FILE).read_bytes())
         return Record(name=self.id, created=datetime.fromtimestamp(self.folder.stat().st_mtime))
 
+    @property
+    def job(self) -> Job:
+        if not self.record.job:
+            raise TrainingError("This run was not started here, so its dataset is not known.")
+        return self.record.job
+
     @cached_property
     def card(self) -> Card | None:
         """None until it has finished."""

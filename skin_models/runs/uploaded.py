@@ -1,14 +1,12 @@
 """Datasets that came as a zip. One is kept while it is chosen, or while a run trained on it is."""
 
 import secrets
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from skin_models.data.archives import unpack
-from skin_models.files import data_folder, safe_name
+from skin_models.files import data_folder, safe_name, sweep
 from skin_models.runs.store import all_runs
 
 
@@ -31,9 +29,4 @@ class UploadedDataset:
 
 def sweep_datasets() -> None:
     needed = {run.record.job.dataset.parent for run in all_runs() if run.record.job}
-    # By folder as well as by lock, because on Windows a lock's file goes when it is released.
-    for home in {path.with_suffix("") for path in data_folder("datasets").iterdir()} - needed:
-        with suppress(Timeout, OSError):
-            with FileLock(lock := home.with_suffix(".lock"), timeout=0):
-                shutil.rmtree(home, ignore_errors=True)
-            lock.unlink()
+    sweep(data_folder("datasets"), needed)

@@ -38,7 +38,7 @@ class Shelf:
         self.downloads: dict[str, Download] = {}
         self._indexer: Worker | None = None
         self._index: tuple[object, Index] | None = None
-        self.visit = lru_cache(CASES_IN_MEMORY)(self._visit)
+        self._visits = lru_cache(CASES_IN_MEMORY)(self._visit)
 
     def open(self, source: Path) -> None:
         self.library = Library.open(source)
@@ -71,7 +71,10 @@ class Shelf:
         source = drawn(key) if key in DRAWN else self.needed().case(key).path
         return read_image(source, "This case's image", crop)
 
-    def _visit(self, key: str, crop: Crop | None = None) -> Visit:
+    def visit(self, key: str, crop: Crop | None = None) -> Visit:
+        return self._visits(key, crop)
+
+    def _visit(self, key: str, crop: Crop | None) -> Visit:
         try:
             image = self.pixels(key, crop)
         except DatasetError as error:

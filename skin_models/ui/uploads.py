@@ -4,10 +4,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from gradio.route_utils import upload_fn
 from gradio.utils import get_upload_folder
 from python_multipart.exceptions import FormParserError
@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from skin_models.errors import ImageError
-from skin_models.files import cache_folder
+from skin_models.files import cache_folder, sweep
 from skin_models.imaging.reading import MAX_MEGABYTES, Crop, Pixels, read_image
 
 MAX_BYTES = MAX_MEGABYTES * 2**20
@@ -25,24 +25,15 @@ MAX_BYTES = MAX_MEGABYTES * 2**20
 @contextmanager
 def private_upload_folder() -> Iterator[Path]:
     """Point Gradio at a folder of this server's own, after sweeping those that crashes left."""
-    root = cache_folder("uploads")
-    for folder in filter(Path.is_dir, root.iterdir()):
-        with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):
-            _remove(folder)
-    folder = root.resolve() / secrets.token_hex(8)
-    with FileLock(folder.with_suffix(".lock")):
-        folder.mkdir()
-        os.environ["GRADIO_TEMP_DIR"] = str(folder)
-        try:
+    sweep(root := cache_folder("uploads"))
+    folder = root / secrets.token_hex(8)
+    try:
+        with FileLock(folder.with_suffix(".lock")):
+            folder.mkdir()
+            os.environ["GRADIO_TEMP_DIR"] = str(folder)
             yield folder
-        finally:
-            _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
+    finally:
+        sweep(root)
 
 
 async def receive_upload(request: Request) -> Response:

@@ -124,8 +124,7 @@ def stop(site: Here, run_id: str) -> Response:
 
 @router.post("/runs/{run_id}/resume", dependencies=TEACHER)
 def resume(site: Here, run_id: str) -> Response:
-    if not (job := (run := find_run(run_id)).record.job):
-        raise TrainingError("This run was not started here, so its dataset is not known.")
+    job = (run := find_run(run_id)).job
     dataset = open_dataset(job.dataset, named=job.columns)
     site.supervisor.submit(Order(run, estimate_seconds(job.plan, dataset, job.minutes)))
     return changed("runs")
