@@ -112,14 +112,14 @@ def _views() -> tuple[gr.Radio, gr.Radio, gr.Number]:
             wavelet = gr.Radio(names, value="haar", label="Wavelet", show_label=False)
     panel("spectrum", "analysis/spectrum?{asked}", "image")
     panel("own", "analysis/own?{asked}", OF_THE_MODEL)
-    panel("measurements", "analysis/measurements?{asked}", "image force width")
+    panel("measurements", "analysis/measurements?{asked}", f"{OF_THE_MODEL} width")
     with gr.Row(elem_id="scale", elem_classes="view-controls"):
         width = gr.Number(
             0,
             label="Scale: the image's width in millimetres",
             info="From a ruler in the picture, or your dermatoscope's field of view. 0: not known.",
         )
-    panel("similar", "cases/similar?{asked}", "image force library", lazy=True)
+    panel("similar", "cases/similar?{asked}", f"{OF_THE_MODEL} library", lazy=True)
     panel("card", "analysis/card?{asked}", "model")
     return wavelet, level, width
 
