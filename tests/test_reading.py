@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
@@ -28,6 +30,11 @@ def test_exif_rotation_is_undone(tmp_path, suffix, orientation, turns):
     exif[0x0112] = orientation
     path = save(tmp_path / f"turned{suffix}", np.rot90(PIXELS, turns), exif=exif)
     assert difference(read_image(path), PIXELS) < 4
+
+
+def test_a_heic_file_comes_out_upright():
+    # pi-heif cannot write. The file is PIXELS lying on its side, with a note to turn it back.
+    assert difference(read_image(Path(__file__).with_name("turned.heic")), PIXELS) < 3
 
 
 def test_hidden_pixels_are_replaced(tmp_path):

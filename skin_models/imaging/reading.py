@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pi_heif
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from skin_models.errors import ImageError
 from skin_models.imaging.bars import inside_bars
@@ -139,7 +139,8 @@ def _reduced(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 
 def _to_pixels(image: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels:
-    image = ImageOps.exif_transpose(image)
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It would copy any other image.
+        image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
