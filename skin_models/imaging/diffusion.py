@@ -25,7 +25,7 @@ def diffuse(images: Tensor) -> tuple[Tensor, Tensor]:
         steps[going] += 1
         left = smoother.mean(1).flatten(1)
         kurtosis, correlation = _noise_statistics(grey[going].flatten(1) - left, left)
-        more = (kurtosis * last_kurtosis >= 0) & (correlation < last_correlation)
+        (more,) = torch.where((kurtosis * last_kurtosis >= 0) & (correlation < last_correlation))
         going, last_kurtosis, last_correlation = going[more], kurtosis[more], correlation[more]
         if not len(going):
             break
