@@ -61,7 +61,7 @@ def explainers(make: Callable[[], nn.Module], layer: str, side: int, gated: bool
     def read(image: Path | Image.Image) -> Tensor:
         opened = image if isinstance(image, Image.Image) else Image.open(image)
         if gated:
-            gate.looks(prepared(opened, gate.side)[None])
+            gate.looks(np.asarray(opened))
         return prepared(opened, side)[None]
 
     def with_torchcam(image: Path | Image.Image) -> object:
@@ -86,14 +86,13 @@ def same_network(model: str) -> dict[str, Job]:
 def predict(folder: Path) -> None:
     model, gate, files = skin_models.load(), eager_gate(), images_among([folder])
 
-    def collate(paths: list[Path]) -> list[Tensor]:
+    def collate(paths: list[Path]) -> tuple[Tensor, list[Any]]:
         images = list(map(Image.open, paths))
-        sides = model.options.side, gate.side
-        return [torch.stack([prepared(image, side) for image in images]) for side in sides]
+        return torch.stack([prepared(image, model.options.side) for image in images]), images
 
     with torch.no_grad():
-        for images, for_gate in torch.utils.data.DataLoader(files, 32, collate_fn=collate):  # type: ignore[arg-type]
-            print([gate.looks(one[None]) for one in for_gate], model(images).softmax(1).tolist())
+        for batch, images in torch.utils.data.DataLoader(files, 32, collate_fn=collate):  # type: ignore[arg-type]
+            print([gate.looks(np.asarray(one)) for one in images], model(batch).softmax(1).tolist())
 
 
 def page() -> None:

@@ -18,7 +18,6 @@ from skin_models.imaging.framing import Map, to_square
 from skin_models.imaging.reading import Pixels, read_image
 from skin_models.models.base import Features, SkinModel
 from skin_models.models.consensus import Consensus, as_votes
-from skin_models.models.engine import beside
 from skin_models.models.weights import Trained
 
 BATCH = 8  # Larger batches fall out of a CPU's cache, and are slower.
@@ -51,7 +50,7 @@ def votes_on(model: Consensus, images: Sequence[Pixels], upright: Sequence[Map])
 
 @torch.no_grad()
 def probabilities_from(model: SkinModel, features: Features) -> Map:
-    with beside(model.engine):
+    with model.threads():
         probabilities = model.head(features).softmax(1).cpu().numpy()
     if not np.isfinite(probabilities).all():
         raise WeightsError(f"These {model.about.title} weights give no usable answer.")

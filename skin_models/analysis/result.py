@@ -21,7 +21,6 @@ from skin_models.imaging.framing import Map, from_square
 from skin_models.imaging.shapes import Mask
 from skin_models.imaging.wavelets import LEVELS
 from skin_models.models.consensus import Consensus
-from skin_models.models.engine import beside
 from skin_models.models.grad_cam import ALL, grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
@@ -44,15 +43,17 @@ class Analysis(Answer):
         self.specimen, self.image, self.model = specimen, specimen.image, trained.model
         self.members = members or [Analysis(specimen, one, force) for one in trained.members]
         self._all_maps: list[Map] = []  # a list, so that the copies of `under` share it
-        # One network leaves a second core half idle, so the gate runs beside it.
         with ThreadPoolExecutor(1) as pool, torch.inference_mode(False):
             admitted = pool.submit(specimen.admit, trained.card, force)
+            square = specimen.input_for(self.model)
+            if not self.model.engine:  # PyTorch's threads would stall beside the gate's.
+                admitted.result()
             if isinstance(self.model, Consensus):
                 upright = [member.evenly[None] for member in self.members]
                 self._features = votes_on(self.model, [self.image], upright)
                 evenly = probabilities_from(self.model, self._features)
             else:
-                self._features, evenly = run_model(self.model, [specimen.input_for(self.model)])
+                self._features, evenly = run_model(self.model, [square])
         super().__init__(trained.card, evenly[0], case_mix, admitted.result())
 
     @property
@@ -74,7 +75,7 @@ class Analysis(Answer):
             maps = np.average(resized, 0, self.model.shares()).astype(np.float32)
             maps /= maps.max((1, 2), keepdims=True).clip(1e-9)
         else:
-            with beside(self.model.engine):
+            with self.model.threads():
                 maps = grad_cams(self.model, self._features, classes)
         self._all_maps += [maps] * (classes == ALL)
         return maps
@@ -92,7 +93,7 @@ class Analysis(Answer):
         It is zero where the model did not look, and everywhere if nothing speaks for the class.
         """
         heat = from_square(self._cells(label, alone=True), *self.image.shape[:2])
-        return heat / heat.max() if heat.any() else heat
+        return np.divide(heat, heat.max() or 1, out=heat)
 
     def grad_cam_view(self) -> View:
         """A panel for each class, in the order of `ranking`."""

@@ -41,7 +41,7 @@ class Specimen:
     @cached_property
     def looks(self) -> str:
         """What the gate takes it for: a key of `LOOKS`."""
-        return shared_helper(Gate).looks(squares_of([self.image], Gate.side))
+        return shared_helper(Gate).looks(self.image)
 
     @cached_property
     def outline(self) -> Mask:

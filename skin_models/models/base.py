@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, ClassVar, Self, cast
@@ -11,7 +12,7 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from skin_models.errors import TrainingError
-from skin_models.models.engine import Engine
+from skin_models.models.engine import Engine, one_thread
 from skin_models.models.recipe import Recipe
 from skin_models.models.views import View
 
@@ -52,6 +53,7 @@ class Network(nn.Module, ABC):
 
     gains_from_cpu_bfloat16: ClassVar[bool] = True
     exportable: ClassVar[bool] = True
+    preprocess_is_exportable: ClassVar[bool] = True
     small: ClassVar[bool] = False  # too small to gain from a second thread
     engine: Engine | None = None
 
@@ -91,6 +93,10 @@ class Network(nn.Module, ABC):
         """`features`, by the fastest way that there is."""
         found = self.engine.features(images) if self.engine and not without else None
         return found or self.features(images, without)
+
+    def threads(self) -> AbstractContextManager[object]:
+        """For the little work on one image that is not its engine's."""
+        return one_thread() if self.engine else nullcontext()
 
     def embedding(self, features: Features) -> Tensor:
         """One vector for each image."""

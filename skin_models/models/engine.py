@@ -11,7 +11,7 @@ import threading
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,9 @@ class Engine:
         self._asked: Counter[tuple[int, ...]] = Counter()
 
     def features(self, images: Tensor) -> dict[str, Tensor] | None:
+        if not self._network.preprocess_is_exportable:
+            with one_thread():
+                images = self._network.preprocess(images)
         shape = tuple(images.shape[1:])
         self._asked[shape] += len(images)
         if shape not in self._sessions and self._asked[shape] >= EAGER_IMAGES:
@@ -99,11 +102,11 @@ class Engine:
         return graph
 
 
-def beside(engine: Engine | None) -> AbstractContextManager[object]:
+def one_thread() -> AbstractContextManager[object]:
     """Keeps a little PyTorch work on the calling thread. Its helpers would go on spinning for
-    milliseconds afterwards, on the cores that the engine needs."""
+    milliseconds afterwards, on the cores that an engine needs."""
     torch.get_num_threads()  # A thread's first call to PyTorch would undo the limit.
-    return _openmp().limit(limits=1) if engine else nullcontext()
+    return _openmp().limit(limits=1)
 
 
 @cache
@@ -121,7 +124,11 @@ class _Trunk(nn.Module):
         self.network = network
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.network.features(pixels.permute(0, 3, 1, 2)).values())
+        return tuple(self.named(pixels.permute(0, 3, 1, 2)).values())
+
+    def named(self, images: Tensor) -> dict[str, Tensor]:
+        network = self.network
+        return (network.features if network.preprocess_is_exportable else network.trunk)(images)
 
 
 def _export(network: Any, example: Tensor) -> bytes:
@@ -135,7 +142,7 @@ def _export(network: Any, example: Tensor) -> bytes:
             (example.permute(0, 2, 3, 1).clone(),),
             graph,  # type: ignore[arg-type]
             input_names=["pixels"],
-            output_names=list(network.features(example)),
+            output_names=list(_Trunk(network).named(example)),
             opset_version=17,
             dynamo=False,
         )

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skin_models.imaging.colour import imagenet_standardise
+from skin_models.imaging.colour import imagenet_standardise, squares_of
+from skin_models.imaging.reading import Pixels
 from skin_models.models import timm_networks
 from skin_models.models.base import Features, Network, layers_with_weights
-from skin_models.models.engine import beside
 from skin_models.models.wave_efficientnet import NOISY_STUDENT
 
 WIDTHS = (16, 24, 40, 80, 112)
@@ -96,11 +94,8 @@ class Gate(Helper):
             parts += [mean.flatten(1), (spread + 0.1).log()]
         return {"statistics": torch.cat(parts, 1)}
 
-    def statistics(self, image: Tensor, side: int) -> Tensor:
-        """Of (N, 3, H, W) images, reduced to this side."""
-        squares = image.permute(0, 2, 3, 1).numpy()
-        reduced = [cv2.resize(one, (side, side), interpolation=cv2.INTER_AREA) for one in squares]
-        return self.infer(torch.from_numpy(np.stack(reduced)).permute(0, 3, 1, 2))["statistics"]
+    def statistics(self, images: Sequence[Pixels], side: int) -> Tensor:
+        return self.infer(squares_of(images, side).to(self.centre.device))["statistics"]
 
     def _standardised(self, rows: Tensor) -> Tensor:
         return (rows - self.centre[: rows.shape[1]]) / self.spread[: rows.shape[1]]
@@ -109,14 +104,14 @@ class Gate(Helper):
         return self.glance(self._standardised(features["statistics"]))
 
     @torch.no_grad()
-    def looks(self, image: Tensor) -> str:
-        """A key of `LOOKS`, for a batch of one at `side`."""
-        small = self.statistics(image, self.glance_side)
+    def looks(self, image: Pixels) -> str:
+        """A key of `LOOKS`."""
+        small = self.statistics([image], self.glance_side)
         shares = self.classify({"statistics": small})[0].softmax(0)
         if shares[0] > SURE:
             return DERMOSCOPY
-        both = self._standardised(torch.cat([small, self.statistics(image, self.side)], 1))
-        with beside(self.engine):
+        both = self._standardised(torch.cat([small, self.statistics([image], self.side)], 1))
+        with self.threads():
             likeness = (self.vectors - both).square().mean(1).neg().exp()
         if likeness @ self.votes > self.threshold:
             return DERMOSCOPY
@@ -125,7 +120,7 @@ class Gate(Helper):
 
 def _make_room_for_vectors(gate: nn.Module, state: dict[str, Tensor], *_: object) -> None:
     for name in {"vectors", "votes"} & set(state):
-        gate.register_buffer(name, torch.empty(state[name].shape))
+        gate.register_buffer(name, gate.get_buffer(name).new_empty(state[name].shape))
 
 
 def _smoothing(inputs: int, outputs: int) -> nn.Sequential:

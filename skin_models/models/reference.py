@@ -38,7 +38,6 @@ class Reference(SkinModel):
     options_type = ReferenceOptions
     branches = ()
     grad_cam_layer = "stage 4"
-    exportable = False  # It would gain a tenth, for a second copy of its weights in memory.
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,

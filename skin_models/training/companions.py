@@ -35,7 +35,7 @@ def train(
     check_vacant(folder)
     start, device = how.starting_weights or NOISY_STUDENT, choose_device(how.device)
     if name == Gate.id:
-        return train_gate(dataset, folder, watcher, start, how.seed)
+        return train_gate(dataset, folder, watcher, device, start, how.seed)
     if name == Outliner.id:
         masks = find_masks(dataset.folder, dataset.cases)
         return train_outline(dataset, masks, folder, watcher, device, start, how.seed, how.minutes)

@@ -54,7 +54,12 @@ class Table(NamedTuple):
 
 
 def train_gate(
-    dataset: Dataset, folder: Path, watcher: Watcher, starting_weights: str, seed: int = 0
+    dataset: Dataset,
+    folder: Path,
+    watcher: Watcher,
+    device: torch.device,
+    starting_weights: str,
+    seed: int = 0,
 ) -> HelperCard:
     if missing := set(COPIES) ^ set(dataset.classes):
         raise DatasetError(
@@ -69,7 +74,7 @@ def train_gate(
     torch.manual_seed(seed)
     gate, random, began = Gate(), np.random.default_rng(seed), time.monotonic()
     load_backbone(gate, starting_weights)
-    channels_last(gate).eval()
+    channels_last(gate.to(device)).eval()
     keep_freed_memory()
     _fit(gate, _table(gate, _samples(cases, random, watcher), random))
 
@@ -78,7 +83,7 @@ def train_gate(
         for image, kind, _ in _samples(dataset.split("test"), random, watcher):
             row = counts.setdefault(kind, {"images": 0, "accepted": 0})
             row["images"] += 1
-            row["accepted"] += gate.looks(squares_of([image], gate.side)) == DERMOSCOPY
+            row["accepted"] += gate.looks(image) == DERMOSCOPY
         return counts
 
     seconds = time.monotonic() - began
@@ -127,13 +132,14 @@ def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
     described: list[tuple[int, str, bool]] = []
     while batch := list(islice(samples, 4)):
         repeated = [sample for sample in batch for _ in range(COPIES.get(sample[1], 0))]
-        images = squares_of([image for image, _, _ in batch], gate.side)
+        images = [image for image, _, _ in batch]
         if repeated:
             parts = (_close_up(image, kind, random) for image, kind, _ in repeated)
             larger = squares_of([_spoilt(part, random) for part in parts], 240)
-            images = torch.cat([images, augment(larger, larger, gate.side, AUGMENTATION)[0]])
+            changed = augment(larger, larger, gate.side, AUGMENTATION)[0]
+            images += list(changed.mul(255).round().byte().permute(0, 2, 3, 1).numpy())
         sides = gate.glance_side, gate.side
-        rows.append(torch.cat([gate.statistics(images, side) for side in sides], 1))
+        rows.append(torch.cat([gate.statistics(images, side) for side in sides], 1).cpu())
         for untouched, listed in ((True, batch), (False, repeated)):
             described += ((gate.classes.index(kind), group, untouched) for _, kind, group in listed)
     return Table(torch.cat(rows).numpy(), *map(np.array, zip(*described, strict=True)))
