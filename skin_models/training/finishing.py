@@ -22,7 +22,7 @@ from skin_models.models.storage import deserialise, is_large, serialise
 from skin_models.models.weights import read_card, write_trained
 from skin_models.training.calibration import calibrate
 from skin_models.training.departures import recipe_departures
-from skin_models.training.device import describe, training_precision
+from skin_models.training.device import describe
 from skin_models.training.distillation import builds_on_shipped
 from skin_models.training.evaluation import Evaluation, evaluate
 from skin_models.training.metrics import Indices
@@ -50,7 +50,6 @@ def finish(
 ) -> Card:
     """`val_answers` are the model's top answers before any rounding."""
     plan, val = position.plan, dataset.split("val")
-    precision = str(training_precision(model)).removeprefix("torch.")
 
     def score_saved(content: bytes) -> Evaluation:
         # Score what users will run: the file after its rounding, on the CPU.
@@ -76,7 +75,7 @@ def finish(
         seed=plan.seed,
         starting_weights=f"{start} {read_card(plan.model).sha256}" if start == SHIPPED else start,
         devices=position.devices,
-        precision=precision,
+        precision=position.precision,
         minutes=round(sum(position.stage_seconds) / 60, 1),
         budget_minutes=budget,
         epochs={

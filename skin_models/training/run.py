@@ -13,7 +13,7 @@ from skin_models.errors import DatasetError, ImageError, TrainingError
 from skin_models.memory import keep_freed_memory
 from skin_models.models.card import Card
 from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, channels_last
-from skin_models.training.device import choose_device, describe
+from skin_models.training.device import choose_device, describe, training_precision
 from skin_models.training.finishing import OnScored, finish
 from skin_models.training.loop import Loop
 from skin_models.training.outside import open_outside
@@ -72,6 +72,8 @@ def train(
         load_starting_weights(model, plan.recipe.starting_weights)
     model = channels_last(model.to(device))
     unfinished = state.position.stage < len(plan.recipe.stages)
+    if unfinished or not state.position.precision:
+        state.position.precision = str(training_precision(model)).removeprefix("torch.")
     if unfinished and describe(device) not in state.position.devices:
         state.position.devices.append(describe(device))
     watcher.told(f"Training {model.about.title} on the {describe(device)}.")

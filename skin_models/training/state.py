@@ -57,6 +57,7 @@ class Position(BaseModel):
     stage_seconds: list[float]
     stage_epochs: list[float]
     devices: list[str] = []
+    precision: str = ""  # on the last of them
     checks: list[Check] = []
 
 
