@@ -16,7 +16,7 @@ from skin_models.models.wave_efficientnet import NOISY_STUDENT
 WIDTHS = (16, 24, 40, 80, 112)
 STATISTICS = 2 * sum(WIDTHS)
 DERMOSCOPY = "dermoscopy"
-SURE = 0.97  # The glance gives this to seven in eight dermoscopic images, and to little else.
+SURE = 0.97  # The glance gives this to nine in ten dermoscopic images, and to little else.
 # What the gate can take a picture for, and how it says so.
 LOOKS = {
     DERMOSCOPY: "dermoscopy",
