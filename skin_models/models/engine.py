@@ -76,7 +76,6 @@ class Engine:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1 if self._network.small else torch.get_num_threads()
         settings.log_severity_level = 3
-        settings.enable_cpu_mem_arena = False  # Each session would keep its own peak for good.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(self._graph(example), settings, providers)
