@@ -13,7 +13,7 @@ from skin_models.imaging.regions import darker_cluster, hog_features
 from skin_models.models.entropy import entropy, information_gain
 from skin_models.models.feature_cnn import FeatureCnn, smote_tomek
 from skin_models.models.vgg import Vgg19
-from skin_models.models.winograd import convolve, prepare
+from skin_models.models.winograd import convolve
 from tests.drawing import lesion
 
 NOISE = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
@@ -102,15 +102,6 @@ def test_winograd_gives_torchs_convolution_and_its_gradients(shape):
     assert not torch.equal(results[0][0], results[1][0])  # or it took the direct route
     for ours, theirs in zip(*results, strict=True):
         assert (ours - theirs).norm() < 1e-4 * theirs.norm()
-
-
-@pytest.mark.parametrize("shape", [(16, 16), (18, 21)])
-def test_prepared_kernels_give_the_same_convolution_and_are_never_stored(shape):
-    layer, x = torch.nn.Conv2d(64, 128, 3, padding=1), torch.randn(1, 64, *shape)
-    prepare(layer)
-    ours, theirs = convolve(layer, x), layer(x)
-    assert 0 < (ours - theirs).norm() < 1e-4 * theirs.norm()
-    assert set(layer.state_dict()) == {"weight", "bias"}
 
 
 def test_entropy_favours_noise_and_information_gain_does_not():

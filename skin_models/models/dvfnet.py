@@ -157,10 +157,6 @@ class DvfNet(SkinModel):
         self.register_buffer("selected", torch.arange(SELECTED))
         self.cnn = FeatureCnn(SELECTED, len(classes))
 
-    def freeze(self, sha256: str | None = None) -> None:
-        super().freeze(sha256)
-        self.vgg.prepare_kernels()
-
     def preprocess(self, images: Tensor) -> Tensor:
         return images
 

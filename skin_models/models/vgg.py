@@ -11,7 +11,7 @@ from torch.nn import functional
 from skin_models.imaging.colour import imagenet_standardise, to_grey
 from skin_models.imaging.diffusion import diffuse
 from skin_models.models.base import Features, Network, layers_with_weights
-from skin_models.models.winograd import convolve, prepare
+from skin_models.models.winograd import convolve
 
 BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
 VGG_FEATURES = 4096
@@ -51,14 +51,9 @@ class Vgg19(Network):
         for number, block in enumerate(self.blocks, 1):
             x = functional.max_pool2d(x, 2) if number > 1 else x
             for layer in block.children():
-                x = convolve(cast(nn.Conv2d, layer), x).relu()
+                x = convolve(cast(nn.Conv2d, layer), x).relu_()
             features[f"block {number}" if number < len(BLOCKS) else "top"] = x
         return features
-
-    def prepare_kernels(self) -> None:
-        """The last block's maps are too small to gain."""
-        for layer in layers_with_weights(self.blocks[:-1]):
-            prepare(cast(nn.Conv2d, layer))
 
     def embedding(self, features: Features) -> Tensor:
         return self.wide(features["top"].mean((2, 3))).relu()

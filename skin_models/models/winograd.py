@@ -11,8 +11,7 @@ from torch.nn import functional
 
 TILE, PATCH = 4, 6
 LEAST_CHANNELS = 128  # With fewer, moving the tiles about costs more than is saved.
-LEAST_TILES = 32  # With fewer, transforming the kernels does,
-LEAST_TILES_PREPARED = 16  # or else reading them from memory.
+LEAST_TILES = 32  # With fewer, transforming the kernels does.
 
 
 def _both_axes(rows: list[list[float]]) -> Tensor:
@@ -36,30 +35,18 @@ _OF_KERNELS = (
 _TO_TILES = _both_axes(
     [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 )
-SHARED_BY_TILE = PATCH + 1  # the one product that every pixel of a tile takes with a weight of 1
-
-
-def prepare(layer: nn.Conv2d) -> None:
-    """Transform the kernels once, into four times their memory. They must not change afterwards."""
-    if layer.out_channels >= LEAST_CHANNELS:
-        layer.register_buffer("kernels", _kernels(layer.weight.detach()).contiguous(), False)
 
 
 def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     """`layer(x)` for a padded 3 × 3 layer, by the faster route."""
     count, channels, height, width = x.shape
     direct = x.device.type != "cpu" or torch.is_autocast_enabled("cpu")
-    kernels, tiles = getattr(layer, "kernels", None), count * height * width / TILE**2
-    if kernels is None:
-        direct |= channels < LEAST_CHANNELS or tiles < LEAST_TILES
-    if direct or tiles < LEAST_TILES_PREPARED:
+    if direct or channels < LEAST_CHANNELS or count * height * width < LEAST_TILES * TILE**2:
         return layer(x)
     if height % TILE or width % TILE:
         whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
         return convolve(layer, whole_tiles)[:, :, :height, :width]
-    if kernels is None:
-        return _Convolution.apply(x, layer.weight, layer.bias)
-    return _convolve(_patches(x), kernels, layer.get_parameter("bias"), x.shape)
+    return _Convolution.apply(x, layer.weight, layer.bias)
 
 
 def _patches(x: Tensor) -> Tensor:
@@ -69,18 +56,11 @@ def _patches(x: Tensor) -> Tensor:
     return (_OF_PATCHES @ patches.reshape(PATCH**2, -1)).view(PATCH**2, -1, x.shape[1])
 
 
-def _kernels(weight: Tensor) -> Tensor:
-    """(outputs, inputs, 3, 3) to (36, inputs, outputs)."""
-    return (_OF_KERNELS @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(-1, *weight.shape[:2]).mT
-
-
-def _convolve(patches: Tensor, kernels: Tensor, bias: Tensor | float, shape: torch.Size) -> Tensor:
-    count, _, height, width = shape
-    products = patches @ kernels
-    products[SHARED_BY_TILE] += bias
-    grid = (_TO_TILES @ products.flatten(1)).view(
-        TILE, TILE, count, height // TILE, width // TILE, -1
-    )
+def _convolve(patches: Tensor, weight: Tensor, shape: torch.Size) -> Tensor:
+    (count, _, height, width), (outputs, inputs) = shape, weight.shape[:2]
+    kernels = (_OF_KERNELS @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(-1, outputs, inputs)
+    tiles = _TO_TILES @ (patches @ kernels.mT).flatten(1)
+    grid = tiles.view(TILE, TILE, count, height // TILE, width // TILE, outputs)
     return grid.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
 
@@ -89,15 +69,14 @@ class _Convolution(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         patches = _patches(x)
         ctx.save_for_backward(patches, weight)
-        return _convolve(patches, _kernels(weight), bias, x.shape)
+        return _convolve(patches, weight, x.shape) + bias[:, None, None]
 
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor]:
         patches, weight = ctx.saved_tensors
         of_x = of_weight = None
         if ctx.needs_input_grad[0]:
-            turned = _kernels(weight.flip(2, 3).transpose(0, 1))
-            of_x = _convolve(_patches(slopes), turned, 0, slopes.shape)
+            of_x = _convolve(_patches(slopes), weight.flip(2, 3).transpose(0, 1), slopes.shape)
         if ctx.needs_input_grad[1]:
             tiles = slopes.unfold(2, TILE, TILE).unfold(3, TILE, TILE).permute(4, 5, 0, 2, 3, 1)
             spread = (_TO_TILES.T @ tiles.reshape(TILE**2, -1)).view(PATCH**2, -1, len(weight))
