@@ -154,6 +154,16 @@ def test_notes_carry_hints_for_any_classes_and_survive_a_stop(dataset, tmp_path,
     assert "non-commercial" in card.licence
 
 
+def test_a_run_that_is_finished_elsewhere_keeps_its_device_and_precision(dataset, tmp_path):
+    plan = short_plan(dataset, "lstm-cnn", "paper")
+    train(dataset, plan, tmp_path, Watcher())
+    state = RunState.load(tmp_path)
+    state.position.devices, state.position.precision = ["GPU (another)"], "float16"
+    state.save(tmp_path)
+    training = train(dataset, plan, tmp_path, Watcher()).training
+    assert (training.devices, training.precision) == (["GPU (another)"], "float16")
+
+
 def test_a_fit_sees_every_class_however_short_its_budget(dataset, tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(
