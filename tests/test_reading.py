@@ -63,6 +63,16 @@ def test_an_embedded_profile_is_applied(tmp_path):
     assert difference(read_image(path), PIXELS) < 1
 
 
+def test_a_damaged_file_with_a_profile_is_refused(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    path = save(tmp_path / "bad.png", PIXELS, icc_profile=srgb, exif=Image.Exif().tobytes())
+    content = path.read_bytes()
+    middle = len(content) // 2
+    path.write_bytes(content[:middle] + b"\xff" * 400 + content[middle + 400 :])
+    with pytest.raises(ImageError, match="is damaged"):
+        read_image(path)
+
+
 def test_a_large_image_is_reduced_with_its_shape(tmp_path):
     large = np.zeros((2000, 3000, 3), np.uint8)
     assert read_image(save(tmp_path / "large.png", large)).shape == (683, 1024, 3)

@@ -43,6 +43,7 @@ class Analysis(Answer):
         self.specimen, self.image, self.model = specimen, specimen.image, trained.model
         self.members = members or [Analysis(specimen, one, force) for one in trained.members]
         self._all_maps: list[Map] = []  # a list, so that the copies of `under` share it
+        # An engine leaves a second core half idle, so the gate runs beside it.
         with ThreadPoolExecutor(1) as pool, torch.inference_mode(False):
             admitted = pool.submit(specimen.admit, trained.card, force)
             square = specimen.input_for(self.model)

@@ -139,6 +139,7 @@ def _reduced(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 
 def _to_pixels(image: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels:
+    image.load()  # Damage must show here, and not where a broken colour profile is forgiven.
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It would copy any other image.
         image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")

@@ -171,7 +171,7 @@ class DualAutoElm(SkinModel):
     grad_cam_layer = "spatial bottleneck"
     preprocess_is_exportable = False  # The exporter has no FFT.
     choices: ClassVar = {
-        "units": Choice("ELM width", {str(units): units for units in (64, 512, 1024, 2048, 4096)})
+        "units": Choice("ELM width", {str(units): units for units in (64, 512, 2048, 4096)})
     }
     recipes: ClassVar = {
         "quick": Recipe(
