@@ -119,7 +119,7 @@ def _views() -> tuple[gr.Radio, gr.Radio, gr.Number]:
             label="Scale: the image's width in millimetres",
             info="From a ruler in the picture, or your dermatoscope's field of view. 0: not known.",
         )
-    panel("similar", "cases/similar?{asked}", f"{OF_THE_MODEL} library", lazy=True)
+    panel("similar", "cases/similar?{asked}", "image force library", lazy=True)
     panel("card", "analysis/card?{asked}", "model")
     return wavelet, level, width
 
