@@ -95,7 +95,7 @@ class Gate(Helper):
         return {"statistics": torch.cat(parts, 1)}
 
     def statistics(self, images: Sequence[Pixels], side: int) -> Tensor:
-        return self.infer(squares_of(images, side).to(self.centre.device))["statistics"]
+        return self.infer(squares_of(images, side).to(self.device))["statistics"]
 
     def _standardised(self, rows: Tensor) -> Tensor:
         return (rows - self.centre[: rows.shape[1]]) / self.spread[: rows.shape[1]]
