@@ -20,7 +20,7 @@ from skin_models.models.base import (
     SkinModel,
 )
 from skin_models.models.elm import ExtremeLearningMachine
-from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Fit, Recipe
+from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Fit, Recipe, taught
 from skin_models.models.views import Panel, View, above_floor, to_map
 
 BOTTLENECK = 16  # channels, which the paper's 1,568 features at 28 px imply
@@ -133,6 +133,14 @@ _MILD = Augmentation(zoom=(0.87, 1.35), light=0.15, tint=0.03, sharpen=0.8, vign
 _PAPER = Augmentation(
     rotation=20, zoom=(0.9, 1.1), stretch=0, shift=0.1, light=0, tint=0, vignette=0
 )
+_ENLARGED = {
+    "side": 48,
+    "spatial_widths": ((32,), (64, 64, 64, BOTTLENECK)),
+    "fft_widths": ((16,), (32, BOTTLENECK)),
+    "batch_norm": True,
+    "units": 2048,
+    "ridges": (1e-5, 1e-4, 1e-3, 1e-2, 1e-1),
+}
 
 
 def _solve_stage(epochs: float, augmentation: Augmentation, time_share: float) -> Fit:
@@ -185,14 +193,7 @@ class DualAutoElm(SkinModel):
         ),
         "full": Recipe(
             starting_weights=RANDOM,
-            options={
-                "side": 48,
-                "spatial_widths": ((32,), (64, 64, 64, BOTTLENECK)),
-                "fft_widths": ((16,), (32, BOTTLENECK)),
-                "batch_norm": True,
-                "units": 2048,
-                "ridges": (1e-5, 1e-4, 1e-3, 1e-2, 1e-1),
-            },
+            options=_ENLARGED,
             stages=(
                 Descent(
                     name="autoencoders",
@@ -203,6 +204,14 @@ class DualAutoElm(SkinModel):
                     augmentation=_MILD,
                 ),
                 _solve_stage(8, _MILD, time_share=0.1),
+            ),
+        ),
+        "gpu": Recipe(
+            starting_weights=RANDOM,
+            options=_ENLARGED,
+            stages=(
+                taught("autoencoders", 100, 4e-3, augmentation=_MILD, hint_weight=1),
+                _solve_stage(6, _MILD, time_share=0.1),
             ),
         ),
         "paper": Recipe(

@@ -24,7 +24,7 @@ from skin_models.models.base import (
 from skin_models.models.entropy import entropy, information_gain
 from skin_models.models.feature_cnn import FeatureCnn, smote_tomek
 from skin_models.models.feature_tables import KEPT_SCALE, Standardiser, kept_panel
-from skin_models.models.recipe import SHIPPED, Descent, Fit, Recipe
+from skin_models.models.recipe import SHIPPED, Descent, Fit, Recipe, taught
 from skin_models.models.vgg import VGG_FEATURES, Vgg19
 from skin_models.models.views import Panel, View, activation_view, to_map
 
@@ -116,6 +116,14 @@ class DvfNet(SkinModel):
                 Fit(
                     name=SELECTION, epochs=0.5, time_share=0.1, augmentation=_MODERATE, halved=True
                 ),
+            ),
+        ),
+        "gpu": Recipe(
+            starting_weights="vgg16.tv_in1k",
+            options={"side": 160},
+            stages=(
+                taught("VGG19", 50, 4e-4, part="vgg", first_layer_rate=0.3),
+                Fit(name=SELECTION, epochs=1, batch=128, time_share=0.1, augmentation=_MODERATE),
             ),
         ),
         "paper": Recipe(

@@ -23,7 +23,7 @@ from skin_models.models.base import (
 from skin_models.models.butterflies import butterfly_search, held_out_cost
 from skin_models.models.feature_tables import KEPT_SCALE, Standardiser, kept_panel
 from skin_models.models.grad_cam import channel_weights
-from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Fit, Recipe
+from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Fit, Recipe, taught
 from skin_models.models.ten_classifiers import NAMES, TenClassifiers
 from skin_models.models.views import Curve, Panel, View, activation_view, to_map
 
@@ -145,6 +145,22 @@ class FusionBoa(SkinModel):
                     class_power=0,
                     augmentation=_MODERATE,
                     halved=True,
+                ),
+            ),
+        ),
+        "gpu": Recipe(
+            starting_weights=RANDOM,
+            options={"skipped_blocks": 0.2},
+            stages=(
+                taught("ShuffleNet", 90, 8e-3, part="shufflenet"),
+                taught("Xception", 90, 4e-3, part="xception"),
+                Fit(
+                    name=SEARCH,
+                    epochs=1,
+                    batch=128,
+                    time_share=0.2,
+                    class_power=0,
+                    augmentation=_MODERATE,
                 ),
             ),
         ),

@@ -10,7 +10,7 @@ from torch.nn import functional
 from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.colour import standardise
 from skin_models.models.base import About, Choice, Features, Options, SkinModel
-from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Recipe
+from skin_models.models.recipe import RANDOM, SHIPPED, Descent, Recipe, taught
 from skin_models.models.views import Panel, View, activation_view, to_map
 
 SKIN_MEAN, SKIN_SPREAD = (0.76, 0.55, 0.57), (0.21, 0.21, 0.24)
@@ -110,6 +110,11 @@ class LstmCnn(SkinModel):
                 ),
             ),
         ),
+        "gpu": Recipe(
+            starting_weights=RANDOM,
+            options={},
+            stages=(taught("train", 120, 5e-3, augmentation=_MODERATE),),
+        ),
         "paper": Recipe(
             starting_weights=RANDOM,
             options={"convolution": "time-distributed"},
@@ -182,7 +187,9 @@ class LstmCnn(SkinModel):
         sequence = self._patch_sequence(inputs)
         # Without its memory, the LSTM reads every patch as a sequence of its own.
         steps = sequence.flatten(0, 1)[:, None] if without else sequence
-        states = self.bypass(steps) if self.bypass else self.lstm(steps)[0]
+        # cuDNN may pick float16 even under bfloat16, and a step's small gradients would vanish.
+        with torch.autocast("cuda", enabled=False):
+            states = self.bypass(steps) if self.bypass else self.lstm(steps)[0]
         states = states.reshape(len(inputs), self.grid**2, -1)
         x = states.transpose(1, 2).unflatten(2, (self.grid, self.grid))
         features = {"input": inputs, "states": x}

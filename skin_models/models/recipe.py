@@ -42,11 +42,17 @@ class Descent(Sampling, frozen=True):
     teachers: tuple[str, ...] = ()  # shipped models whose joint answer softens the targets
     teacher_side: int = 224  # the largest size at which a teacher sees a view
     notes_from: str = ""  # a shipped model that is asked once about each image, which is cheaper
+    fresh_notes: bool = False  # it is asked about every view instead, drawn at `teacher_side`
     teacher_share: float = 0.5
     hint_weight: float = 2  # of matching the noted model's embedding
     classification_weight: float = 1
     averaging: float = 0.05  # share of the steps so far that the averaged weights span
     patience: int | None = None  # stop after this many checks with no better val loss
+    # Forks in a row all start from the same weights, and leave the mean of their results.
+    fork: bool = False
+
+    def view_side(self, side: int) -> int:
+        return max(side, self.teacher_side) if self.fresh_notes else side
 
 
 class Fit(Sampling, frozen=True):
@@ -68,3 +74,19 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     @property
     def descents(self) -> list[Descent]:
         return [stage for stage in self.stages if isinstance(stage, Descent)]
+
+
+def taught(name: str, epochs: float, learning_rate: float, **settings: Any) -> Descent:
+    """A stage of a `gpu` recipe, in which Reference answers every view that its student sees."""
+    shared = {
+        "batch": 128,
+        "augmentation": Augmentation(
+            zoom=(0.8, 1.5), light=0.2, tint=0.05, sharpen=1, erase=0.25, mixup=0.4
+        ),
+        "optimiser": "shampoo",
+        "notes_from": "reference",
+        "fresh_notes": True,
+        "teacher_share": 0.7,
+        "averaging": 0.1,
+    }
+    return Descent(name=name, epochs=epochs, learning_rate=learning_rate, **shared | settings)

@@ -20,6 +20,23 @@ class ReferenceOptions(Options, frozen=True):
     side: int = 224
 
 
+def _fork(number: int) -> Descent:
+    return Descent(
+        name=f"fine-tune {number}",
+        fork=True,
+        epochs=20,
+        batch=64,
+        augmentation=Augmentation(
+            zoom=(0.8, 1.5), light=0.25, tint=0.07, sharpen=1.2, erase=0.4, mixup=0.4
+        ),
+        learning_rate=2e-4,
+        warm_up=0.08,
+        first_layer_rate=0.25,
+        label_smoothing=0.05,
+        averaging=0.2,
+    )
+
+
 class Reference(SkinModel):
     about = About(
         id="reference",
@@ -103,6 +120,9 @@ class Reference(SkinModel):
                     averaging=0.4,
                 ),
             ),
+        ),
+        "gpu": Recipe(
+            starting_weights=CONVNEXT, options={"side": 256}, stages=tuple(map(_fork, range(1, 6)))
         ),
         # The fine-tuning settings of the ConvNeXt paper's appendix.
         "paper": Recipe(

@@ -11,7 +11,7 @@ from skin_models.imaging.colour import imagenet_standardise, shades_of_grey
 from skin_models.imaging.wavelets import BANDS, rectified_haar
 from skin_models.models import timm_networks
 from skin_models.models.base import About, Choice, Features, Options, SkinModel, layers_with_weights
-from skin_models.models.recipe import SHIPPED, Descent, Recipe
+from skin_models.models.recipe import SHIPPED, Descent, Recipe, taught
 from skin_models.models.views import Panel, View, above_floor, to_map
 
 Fusion = Literal["add", "weighted", "attention", "concatenate"]
@@ -141,6 +141,11 @@ class WaveEfficientNet(SkinModel):
                     averaging=0.15,
                 ),
             ),
+        ),
+        "gpu": Recipe(
+            starting_weights=NOISY_STUDENT,
+            options={},
+            stages=(taught("fine-tune", 120, 1.5e-3, first_layer_rate=0.3),),
         ),
         "paper": Recipe(
             starting_weights=NOISY_STUDENT,

@@ -36,12 +36,19 @@ def _soften(targets: Tensor, logits: Tensor, log_prior: Tensor, share: float) ->
     return targets.lerp((logits + log_prior).softmax(1), share)
 
 
-def _look(teacher: SkinModel, images: Tensor, side: int) -> tuple[Tensor, Features]:
-    resized = functional.interpolate(images, side, mode="bilinear", antialias=True)
-    inputs = teacher.preprocess(resized)
+def _look(teacher: SkinModel, images: Tensor, stage: Descent) -> tuple[Tensor, Features]:
+    if (side := min(teacher.options.side, stage.teacher_side)) != images.shape[-1]:
+        images = functional.interpolate(images, side, mode="bilinear", antialias=True)
+    inputs = teacher.preprocess(images)
     with mixed_precision(teacher):
         features = teacher.trunk(inputs)
         return teacher.head(features).float(), features
+
+
+def _look_closely(teacher: SkinModel, images: Tensor, stage: Descent) -> tuple[Tensor, Tensor]:
+    """Its logits, and its embedding in full precision."""
+    logits, features = _look(teacher, images, stage)
+    return logits, teacher.embedding({name: maps.float() for name, maps in features.items()})
 
 
 class Teachers:
@@ -56,8 +63,7 @@ class Teachers:
     def soften(self, images: Tensor, targets: Tensor) -> Tensor:
         if not self.models:
             return targets
-        limit = self.stage.teacher_side
-        logits = [_look(model, images, min(limit, model.options.side))[0] for model in self.models]
+        logits = [_look(model, images, self.stage)[0] for model in self.models]
         return _soften(
             targets, torch.stack(logits).mean(0), self.log_prior, self.stage.teacher_share
         )
@@ -67,34 +73,63 @@ class Teachers:
 def take_notes(stage: Descent, train: ImageStore, watcher: Watcher) -> dict[str, Tensor]:
     """A shipped model's `logits` and `hints` for each training image, seen once and unchanged.
 
-    Hints are the leading principal components of its embedding. They say much more about an
-    image than its class does, and hold whatever classes the student has.
+    Hints are the leading principal components of its embedding, by a `projection`. They say much
+    more about an image than its class does, and hold whatever classes the student has.
     """
     teacher = load_trained(stage.notes_from).model.to(train.device)
-    side, logits, embeddings = min(teacher.options.side, stage.teacher_side), [], []
+    logits, embeddings = [], []
     for images, _ in train.in_order():
-        scores, features = _look(teacher, images, side)
+        scores, embedding = _look_closely(teacher, images, stage)
         logits.append(scores.cpu())
-        embeddings.append(teacher.embedding({k: v.float() for k, v in features.items()}).cpu())
+        embeddings.append(embedding.cpu())
         watcher.advanced(f"asking {stage.notes_from}", sum(map(len, logits)) / len(train))
     rows = torch.cat(embeddings)
     rows -= rows.mean(0)
     variances, directions = torch.linalg.eigh(rows.T @ rows / len(rows))
     # Half-way to white, so that the few directions that separate the classes do not drown the rest.
-    hints = rows @ directions[:, -HINTS:] / variances[-HINTS:].clamp_min(1e-6) ** 0.25
-    return {
-        "logits": torch.cat(logits),
-        "hints": hints / hints.square().sum(1).mean().sqrt().clamp_min(1e-6),
-    }
+    projection = directions[:, -HINTS:] / variances[-HINTS:].clamp_min(1e-6) ** 0.25
+    projection /= (rows @ projection).square().sum(1).mean().sqrt().clamp_min(1e-6)
+    return {"logits": torch.cat(logits), "hints": rows @ projection, "projection": projection}
 
 
-def noted_targets(
-    notes: dict[str, Tensor], targets: Tensor, stage: Descent, student: Network, log_prior: Tensor
-) -> Tensor:
-    """(N, classes + HINTS): in one table, so that mixup blends the two alike."""
-    if read_card(stage.notes_from).classes == student.classes:
-        targets = _soften(targets, notes["logits"], log_prior.cpu(), stage.teacher_share)
-    return torch.cat([targets, notes["hints"]], 1)
+class Notes:
+    """Turns (N, classes) targets into (N, classes + HINTS), so that mixup blends the two alike."""
+
+    def __init__(
+        self, taken: dict[str, Tensor], student: Network, stage: Descent, log_prior: Tensor
+    ) -> None:
+        self.taken, self.stage, self.log_prior = taken, stage, log_prior
+        self.same_classes = read_card(stage.notes_from).classes == student.classes
+        if stage.fresh_notes:
+            self.teacher = load_trained(stage.notes_from).model.to(student.device)
+            self.projection = taken["projection"].to(student.device)
+
+    def of_images(self, targets: Tensor) -> Tensor:
+        """For the whole training set. Fresh notes wait for the views."""
+        if self.stage.fresh_notes:
+            return targets
+        return self._joined(targets, self.taken["logits"], self.taken["hints"])
+
+    @torch.no_grad()
+    def of_views(self, views: Tensor, targets: Tensor) -> Tensor:
+        if not self.stage.fresh_notes:
+            return targets
+        logits, embedding = _look_closely(self.teacher, views, self.stage)
+        return self._joined(targets, logits, embedding @ self.projection)
+
+    def _joined(self, targets: Tensor, logits: Tensor, hints: Tensor) -> Tensor:
+        if self.same_classes:
+            log_prior = self.log_prior.to(targets.device)
+            targets = _soften(targets, logits, log_prior, self.stage.teacher_share)
+        return torch.cat([targets, hints], 1)
+
+
+def as_student_sees(views: Tensor, side: int) -> Tensor:
+    """Bicubic, because bilinear would be blurrier than the squares of real images."""
+    if views.shape[-1] <= side:
+        return views
+    reduced = functional.interpolate(views, side, mode="bicubic", antialias=True)
+    return reduced.clamp_(0, 1).contiguous(memory_format=torch.channels_last)
 
 
 class HintReader(nn.Linear):

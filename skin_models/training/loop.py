@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,13 @@ from skin_models.models.base import Features, Network, SkinModel
 from skin_models.models.recipe import Descent, Fit, Sampling
 from skin_models.models.views import View
 from skin_models.training.device import mixed_precision
-from skin_models.training.distillation import HintReader, Teachers, noted_targets, take_notes
+from skin_models.training.distillation import (
+    HintReader,
+    Notes,
+    Teachers,
+    as_student_sees,
+    take_notes,
+)
 from skin_models.training.metrics import balanced_accuracy
 from skin_models.training.optimisation import Optimiser, stage_loss, update_average
 from skin_models.training.progress import Watcher
@@ -31,7 +38,7 @@ CHECKPOINT_TIME_SHARE = 0.04
 CHECKS_PER_STAGE = 10
 CHECK_TIME_SHARE = 0.12  # Checks that only inform are skipped, rather than take more than this.
 MOST_FIT_SAMPLES = 50_000  # A model may hold all their features in memory.
-NOTES = "notes from "
+NOTES, FORKS = "notes from ", "forks' "
 
 
 @dataclass
@@ -51,13 +58,15 @@ class Loop:
         if "model" in self.state.tensors:
             self.model.load_state_dict(self.state.tensors["model"])
         for stage in stages[position.stage :]:
-            if isinstance(stage, Descent):
-                self._descend(stage)
-            else:
+            if isinstance(stage, Fit):
                 self._fit(stage)
+            elif stage.fork:
+                self._fork(stage)
+            else:
+                self._descend(stage)
             position.stage, position.step, position.progress = position.stage + 1, 0, 0
-            notes = {k: v for k, v in self.state.tensors.items() if k.startswith(NOTES)}
-            self.state.tensors = notes | {"model": self.model.state_dict()}
+            kept = {k: v for k, v in self.state.tensors.items() if k.startswith((NOTES, FORKS))}
+            self.state.tensors = kept | {"model": self.model.state_dict()}
             self._save()
         self.model.eval()
 
@@ -71,7 +80,7 @@ class Loop:
         return began + min(CHECKPOINT_SECONDS, max(cheap, trained * CHECKPOINT_TIME_SHARE, 1))
 
     def _batches(
-        self, stage: Sampling, scales: tuple[float, ...], targets: Tensor
+        self, stage: Sampling, side: int, scales: tuple[float, ...], targets: Tensor
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Augmented images and their rows of `targets`, until the epochs or the time are spent.
 
@@ -79,7 +88,7 @@ class Loop:
         step has its own seed, so a resumed run draws what an unbroken one would have.
         """
         position, count = self.state.position, len(self.train)
-        index, side = position.stage, self.model.options.side
+        index = position.stage
         samples = min(
             stage.epochs * count, MOST_FIT_SAMPLES if isinstance(stage, Fit) else math.inf
         )
@@ -121,12 +130,28 @@ class Loop:
         shares = [stage.time_share for stage in position.plan.recipe.stages[position.stage :]]
         return max(1e-3, left * shares[0] / sum(shares))
 
+    def _fork(self, stage: Descent) -> None:
+        position, tensors = self.state.position, self.state.tensors
+        past = reversed(position.plan.recipe.stages[: position.stage])
+        earlier = len(list(takewhile(lambda s: isinstance(s, Descent) and s.fork, past)))
+        if not position.step:
+            tensors[FORKS + ("mean" if earlier else "start")] = copy.deepcopy(
+                self.model.state_dict()
+            )
+            self.model.load_state_dict(tensors[FORKS + "start"])
+        self._descend(stage)
+        if earlier:
+            result = copy.deepcopy(self.model)
+            self.model.load_state_dict(tensors[FORKS + "mean"])
+            update_average(self.model, result, earlier + 1)
+
     def _descend(self, stage: Descent) -> None:
         position, tensors = self.state.position, self.state.tensors
         model, log_prior = self.model.part(stage.part), self._log_prior(stage)
-        table, reader = self._one_hot_targets(), None
+        side, table, notes, reader = self.model.options.side, self._one_hot_targets(), None, None
         if stage.notes_from:
-            table = noted_targets(self._notes(stage), table, stage, model, log_prior)
+            notes = Notes(self._notes(stage), model, stage, log_prior)
+            table = notes.of_images(table)
             reader = HintReader(model, next(self.val.in_order(1))[0])
         optimiser = Optimiser(model, stage, reader.parameters() if reader else ())
         teachers = Teachers(model, stage, log_prior)
@@ -143,7 +168,9 @@ class Loop:
         checks *= bool(self.folder or stage.patience)
         self._show(self.model.eval() if stage.part else average)
         optimiser.enter_training_mode()
-        for images, rows in self._batches(stage, stage.side_scales, table):
+        for views, rows in self._batches(stage, stage.view_side(side), stage.side_scales, table):
+            images = as_student_sees(views, side)
+            rows = notes.of_views(views, rows) if notes else rows
             targets, hints = rows.tensor_split([len(model.classes)], dim=1)
             inputs, targets = model.preprocess(images), teachers.soften(images, targets)
             with mixed_precision(model):
@@ -232,13 +259,13 @@ class Loop:
                 return model.trunk(inputs)
 
         def training_features() -> Iterator[tuple[Features, Tensor]]:
-            unseen = set(range(len(model.classes)))
-            for images, targets in self._batches(stage, (1,), self._one_hot_targets()):
+            side, unseen = model.options.side, set(range(len(model.classes)))
+            for images, targets in self._batches(stage, side, (1,), self._one_hot_targets()):
                 unseen -= set(targets.argmax(1).tolist())
                 yield features(images), targets.argmax(1)
             for label in sorted(unseen):  # A short budget must not lose a rare class.
                 images, labels = self.train.batch((self.train.labels == label).nonzero()[0])
-                yield features(augment(images, labels, model.options.side, UNCHANGED)[0]), labels
+                yield features(augment(images, labels, side, UNCHANGED)[0]), labels
 
         val_features = ((features(images), labels) for images, labels in self.val.in_order())
         model.fit(training_features(), val_features, self._report)

@@ -45,6 +45,9 @@ STAGE = Descent(
     first_layer_rate=0.15,
     averaging=0.1,
 )
+GPU_STAGE = STAGE.model_copy(
+    update={"epochs": 40, "batch": 64, "frozen_layers": 0, "frozen_depthwise": False}
+)
 
 
 def find_masks(folder: Path, cases: Sequence[Case]) -> dict[Path, Path]:
@@ -103,21 +106,22 @@ def _descend(
     minutes: float | None,
     watcher: Watcher,
 ) -> Outliner:
-    optimiser, average = Optimiser(network, STAGE, ()), copy.deepcopy(network)
-    steps, began = STAGE.epochs * len(images) / STAGE.batch, time.monotonic()
+    stage = GPU_STAGE if network.device.type == "cuda" else STAGE
+    optimiser, average = Optimiser(network, stage, ()), copy.deepcopy(network)
+    steps, began = stage.epochs * len(images) / stage.batch, time.monotonic()
     step, progress = 0, 0.0
     optimiser.enter_training_mode()
     while progress < 1:
-        drawn = torch.randint(len(images), (STAGE.batch,))
+        drawn = torch.randint(len(images), (stage.batch,))
         pair = images.batch(drawn)[0], masks.batch(drawn)[0][:, :1]
-        inputs, truths = augment_with_masks(*pair, network.side, STAGE.augmentation)
+        inputs, truths = augment_with_masks(*pair, network.side, stage.augmentation)
         with mixed_precision(network):
             logits = network.classify(network.features(inputs))
         optimiser.step(_loss(logits.float(), truths), progress)
         step += 1
-        update_average(average, network, STAGE.averaging * step)
+        update_average(average, network, stage.averaging * step)
         progress = max(step / steps, (time.monotonic() - began) / 60 / (minutes or math.inf))
-        watcher.advanced(STAGE.name, min(1, progress))
+        watcher.advanced(stage.name, min(1, progress))
     return average
 
 

@@ -81,9 +81,10 @@ def train(
     keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
     side, classes = model.options.side, dataset.classes
+    largest_view = max(stage.view_side(side) for stage in plan.recipe.descents)
     training, val = (
-        store(dataset.split(split), classes, round(side * scale), device, folder, watcher)
-        for split, scale in (("train", ZOOM_MARGIN), ("val", 1))
+        store(dataset.split(split), classes, stored_side, device, folder, watcher)
+        for split, stored_side in (("train", round(largest_view * ZOOM_MARGIN)), ("val", side))
     )
     if len(training.labels.unique()) < len(classes):
         raise DatasetError("One of the classes has no readable training image.")

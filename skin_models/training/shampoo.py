@@ -12,6 +12,7 @@ MOMENTUM = 0.9
 STEP_SIZE = 0.2  # root mean square at a learning rate of 1, which is about AdamW's
 DAMPING = 0.01  # as a share of the mean eigenvalue
 STEPS_PER_SAMPLE, STEPS_PER_ROOT = 4, 24
+GPU_PATIENCE = 8  # Roots are taken on the CPU, for which a GPU would otherwise mostly wait.
 WIDTHS = range(16, 1600)  # Narrower layers have little to whiten, and wider ones cost too much.
 
 
@@ -57,7 +58,10 @@ class Shampoo(torch.optim.AdamW):
         if young or step % STEPS_PER_SAMPLE == 0:
             rows = gradient.movedim(1, -1).reshape(groups, -1, width)
             state["covariance"].baddbmm_(rows.mT, rows, beta=0.9)
-        if step % (STEPS_PER_SAMPLE if young else STEPS_PER_ROOT) == 0:
+        lifetime = STEPS_PER_SAMPLE if young else STEPS_PER_ROOT
+        if weight.is_cuda:
+            lifetime *= 2 if step < STEPS_PER_ROOT * GPU_PATIENCE else GPU_PATIENCE
+        if step % lifetime == 0:
             state["root"] = _inverse_root(state["covariance"])
         ahead = gradient.lerp_(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
         last = ahead.movedim(1, -1)
