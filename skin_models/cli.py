@@ -44,6 +44,7 @@ CaseMix = Annotated[
 class RecipeName(StrEnum):
     quick = "quick"
     full = "full"
+    gpu = "gpu"
     paper = "paper"
 
 

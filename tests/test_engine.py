@@ -7,7 +7,7 @@ import torch
 
 import skin_models
 from skin_models.imaging.colour import squares_of
-from skin_models.models import engine
+from skin_models.models import dvfnet, engine
 from skin_models.models.grad_cam import grad_cams
 from skin_models.models.registry import MODELS
 from skin_models.models.weights import shared_trained
@@ -27,6 +27,18 @@ def test_the_engine_agrees_with_pytorch(model_id):
     )
     maps = [grad_cams(model, {name: one[:1] for name, one in f.items()}) for f in (fast, eager)]
     assert maps[0] == pytest.approx(maps[1], abs=1e-3)
+
+
+@pytest.mark.parametrize("halved", [False, True])
+def test_dvfnet_answers_alike_in_bfloat16(monkeypatch, halved):
+    monkeypatch.setattr(dvfnet, "cpu_has_bfloat16", lambda: halved)
+    model = skin_models.load("dvfnet")
+    images = squares_of(IMAGES[:1], model.options.side)
+    exact = model(images).softmax(1)
+    model.freeze()
+    assert any(weight.dtype == torch.bfloat16 for weight in model.parameters()) == halved
+    found = model.head(model.infer(images)).softmax(1)
+    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-6, rtol=0)
 
 
 def frozen():

@@ -19,7 +19,7 @@ from skin_models.training.state import RunState
 from tests.drawing import lesion
 from tests.plans import short_plan
 
-VERSION_1 = Path(__file__).with_name("version_1_run")
+EARLIER = {number: Path(__file__).with_name(f"version_{number}_run") for number in (1, 2)}
 MEBIBYTE = 2**20
 
 
@@ -72,18 +72,20 @@ def test_the_shipped_weights_leave_room_in_a_clone():
     assert sum(sizes) < 100 * MEBIBYTE
 
 
-def test_a_version_1_model_gives_the_answer_that_it_gave_then():
-    analysis = skin_models.analyse(lesion(), VERSION_1)
-    assert analysis.card.format_version == 1
-    recorded = json.loads((VERSION_1 / "answer.json").read_bytes())
+@pytest.mark.parametrize("version", EARLIER)
+def test_an_earlier_model_gives_the_answer_that_it_gave_then(version):
+    analysis = skin_models.analyse(lesion(), EARLIER[version])
+    assert analysis.card.format_version == version
+    recorded = json.loads((EARLIER[version] / "answer.json").read_bytes())
     assert analysis.probabilities == pytest.approx(recorded, abs=1e-3)
     assert "Not measured" in markup("card", card=analysis.card, title="")
 
 
-def test_a_version_1_checkpoint_resumes_with_its_own_recipe(two_colours, tmp_path, command):
-    shutil.copy(VERSION_1 / "checkpoint.safetensors", tmp_path)
+@pytest.mark.parametrize("version", EARLIER)
+def test_an_earlier_checkpoint_resumes_with_its_own_recipe(two_colours, tmp_path, command, version):
+    shutil.copy(EARLIER[version] / "checkpoint.safetensors", tmp_path)
     stopped = RunState.load(tmp_path).position
-    assert (stopped.format_version, stopped.stage, 0 < stopped.progress < 1) == (1, 0, True)
+    assert (stopped.format_version, stopped.stage, 0 < stopped.progress < 1) == (version, 0, True)
     how = ("--model", "dual-auto-elm", "--recipe", "paper", "--out", tmp_path)
     assert "Resuming" in command("train", two_colours, *how).err
     assert read_card(tmp_path).training.recipe == stopped.plan.recipe

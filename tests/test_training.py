@@ -8,12 +8,13 @@ import skin_models
 from skin_models.data.datasets import open_dataset
 from skin_models.errors import TrainingError
 from skin_models.files import write_atomically
+from skin_models.imaging.colour import squares_of
 from skin_models.models.dual_auto_elm import DualAutoElm
-from skin_models.models.recipe import Descent, Fit
+from skin_models.models.recipe import Descent, Fit, taught
 from skin_models.models.registry import MODELS
 from skin_models.training import loop
 from skin_models.training.device import choose_device
-from skin_models.training.distillation import Teachers
+from skin_models.training.distillation import HINTS, Notes, Teachers, as_student_sees
 from skin_models.training.progress import Watcher
 from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
@@ -62,7 +63,7 @@ def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path
 
 @pytest.mark.parametrize(
     ("model", "changes"),
-    [("lstm-cnn", {}), ("lstm-cnn", {"optimiser": "shampoo"}), ("dual-auto-elm", {})],
+    [("lstm-cnn", {}), ("lstm-cnn", {"recipe": "gpu", "teacher_side": 32}), ("dual-auto-elm", {})],
 )
 @pytest.mark.usefixtures("eager_checkpoints")
 def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model, changes):
@@ -76,6 +77,33 @@ def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model, c
         run("stopped", watcher=StopHalfWay())
     assert 0 < RunState.load(tmp_path / "stopped").position.progress < 1
     assert run("stopped") == run("whole") != run("other", seed=1)
+
+
+@pytest.mark.usefixtures("eager_checkpoints")
+def test_forks_start_alike_and_leave_their_mean_even_across_a_stop(dataset, tmp_path, monkeypatch):
+    plan = short_plan(dataset, "lstm-cnn", fork=True)
+    forks = tuple(plan.recipe.stages[0].model_copy(update={"name": name}) for name in "abc")
+    plan = plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"stages": forks})})
+    starts, ends, descend = [], [], loop.Loop._descend
+
+    def watched(self, stage):
+        starts.append(self.model.position.detach().clone())
+        descend(self, stage)
+        ends.append(self.model.position.detach().clone())
+
+    class StopInTheLast(StopHalfWay):
+        def advanced(self, task, done):
+            if task == "c":
+                super().advanced(task, done)
+
+    monkeypatch.setattr(loop.Loop, "_descend", watched)
+    with pytest.raises(KeyboardInterrupt):
+        train(dataset, plan, tmp_path, StopInTheLast(), device_name="cpu")
+    train(dataset, plan, tmp_path, Watcher(), device_name="cpu")
+    assert all(torch.equal(start, starts[0]) for start in starts[:3])
+    assert not torch.allclose(ends[0], ends[1])
+    result = RunState.load(tmp_path).tensors["model"]["position"]
+    torch.testing.assert_close(result, torch.stack(ends).mean(0))
 
 
 def test_a_time_budget_ends_an_endless_schedule(dataset, tmp_path):
@@ -122,6 +150,18 @@ def test_known_classes_inherit_their_own_rows(dataset):
     shipped = skin_models.load("wave-efficientnet").classifier.weight
     assert torch.equal(model.classifier.weight[0], shipped[2])
     assert not any(torch.equal(model.classifier.weight[1], row) for row in shipped)
+
+
+def test_fresh_notes_are_the_teachers_answer_to_each_view():
+    teacher, views = skin_models.load("lstm-cnn"), squares_of([lesion(), lesion(colour=RED)], 100)
+    stage = taught("", 1, 1, notes_from="lstm-cnn", teacher_share=1)
+    notes = Notes({"projection": torch.eye(128)[:, :HINTS]}, teacher, stage, torch.zeros(7))
+    targets = torch.eye(7)[:2]
+    assert notes.of_images(targets) is targets
+    embeddings = teacher.embedding(teacher.features(views))
+    expected = torch.cat([teacher(views).softmax(1), embeddings[:, :HINTS]], 1)
+    torch.testing.assert_close(notes.of_views(views, targets), expected, atol=0.03, rtol=0.03)
+    assert as_student_sees(views, 48).shape == (2, 3, 48, 48)
 
 
 def test_teachers_soften_targets_only_for_the_classes_that_they_know():

@@ -6,7 +6,7 @@ from pydantic import BaseModel, model_validator
 
 from skin_models.models.recipe import Recipe
 
-FORMAT_VERSION = 2  # Version 1 had no int8 weights, and none of the fields that have defaults.
+FORMAT_VERSION = 3  # Earlier ones lacked only fields that have defaults, and 1 lacked int8 weights.
 
 
 class ClassScores(BaseModel):

@@ -102,6 +102,10 @@ class Engine:
         return graph
 
 
+def cpu_has_bfloat16() -> bool:
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def one_thread() -> AbstractContextManager[object]:
     """Keeps a little PyTorch work on the calling thread. Its helpers would go on spinning for
     milliseconds afterwards, on the cores that an engine needs."""

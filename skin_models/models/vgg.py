@@ -47,12 +47,12 @@ class Vgg19(Network):
     def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
         """`block 1` to `block 4`, and the fifth as `top`: (N, 512, side/16, side/16)."""
         x = imagenet_standardise(inputs).contiguous(memory_format=torch.channels_last)
-        features = {}
+        x, features = x.to(next(self.blocks.parameters()).dtype), {}
         for number, block in enumerate(self.blocks, 1):
             x = functional.max_pool2d(x, 2) if number > 1 else x
             for layer in block.children():
                 x = convolve(cast(nn.Conv2d, layer), x).relu_()
-            features[f"block {number}" if number < len(BLOCKS) else "top"] = x
+            features[f"block {number}" if number < len(BLOCKS) else "top"] = x.float()
         return features
 
     def embedding(self, features: Features) -> Tensor:

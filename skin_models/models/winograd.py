@@ -40,7 +40,7 @@ _TO_TILES = _both_axes(
 def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
     """`layer(x)` for a padded 3 × 3 layer, by the faster route."""
     count, channels, height, width = x.shape
-    direct = x.device.type != "cpu" or torch.is_autocast_enabled("cpu")
+    direct = not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
     if direct or channels < LEAST_CHANNELS or count * height * width < LEAST_TILES * TILE**2:
         return layer(x)
     if height % TILE or width % TILE:

@@ -38,7 +38,7 @@ from skin_models.ui.routes.common import (
 from skin_models.ui.site import Site
 
 router = APIRouter(prefix="/train", dependencies=WELCOME)
-RECIPES = ("quick", "full", "paper")
+RECIPES = ("quick", "full", "gpu", "paper")
 FOR_STUDENTS = ("epochs", "learning_rate")  # Neither can take a run past its time limit.
 MINUTES, SEED = Range("The time limit", 0.01, 10**5), Range("The seed", 0, 2**32 - 1)
 
