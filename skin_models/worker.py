@@ -52,11 +52,12 @@ def train(reporter: Reporter, folder: str) -> None:
     carry_out(Path(folder), reporter)
 
 
-def index(reporter: Reporter, dataset: str) -> None:
+def index(reporter: Reporter, folder: str, source: str) -> None:
     from skin_models.classroom.index import build_index
     from skin_models.classroom.library import Library
+    from skin_models.data.datasets import open_dataset
 
-    build_index(Library.open(Path(dataset)), reporter)
+    build_index(Library(open_dataset(Path(folder)), Path(source)), reporter)
 
 
 def leakage(reporter: Reporter, dataset: str, seed: str) -> None:

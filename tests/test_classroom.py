@@ -1,5 +1,7 @@
+import os
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +50,16 @@ def test_the_index_finds_look_alikes_of_other_lesions_and_follows_the_files(
     assert len({case.lesion for case in (*found, library.cases[key])}) == 4
     save(library.cases[key].path, lesion(60, 80))
     assert Index(library).answers(key) == {}
+
+
+def test_a_zips_index_lasts_until_the_zip_changes(clinic, tmp_path, home, monkeypatch):
+    monkeypatch.setattr(indexing, "MODELS", ["lstm-cnn"])
+    monkeypatch.setattr(indexing, "EMBEDDER", "lstm-cnn")
+    archive = Path(shutil.make_archive(tmp_path / "cases", "zip", clinic))
+    build_index(Library.open(archive), Watcher())
+    assert Index(Library.open(archive)).complete
+    os.utime(archive, (0, 0))
+    assert not Index(Library.open(archive)).entries
 
 
 def attempt(label, first, final=None, model="DF", case=""):

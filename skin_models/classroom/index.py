@@ -37,16 +37,16 @@ class Entry:
 
 def _wanted(library: Library) -> dict[str, str]:
     """Each case to index, with a stamp that changes when its file does."""
-    stamps = {}
+    stamps, zipped = {}, library.source.is_file()
     for key in islice(library.untrained | library.cases, MOST_INDEXED):
         with suppress(OSError):
-            status = library.cases[key].path.stat()
+            status = (library.source if zipped else library.cases[key].path).stat()
             stamps[key] = f"{key} {status.st_size} {status.st_mtime_ns}"
     return stamps
 
 
-def index_file(library: Library) -> Path:
-    made_from = [str(library.dataset.folder), *(read_card(model).sha256 for model in MODELS)]
+def index_file(source: Path) -> Path:
+    made_from = [str(source), *(read_card(model).sha256 for model in MODELS)]
     name = hashlib.sha256(os.fsencode(" ".join(made_from))).hexdigest()[:32]
     return cache_folder("libraries") / f"{name}.safetensors"
 
@@ -57,7 +57,7 @@ class Index:
         stored: dict[str, Entry] = {}
         with (
             suppress(OSError, safetensors.SafetensorError),
-            safetensors.safe_open(index_file(library), "numpy") as file,
+            safetensors.safe_open(index_file(library.source), "numpy") as file,
         ):
             answers = json.loads(file.metadata()["answers"])
             rows = zip(answers.items(), file.get_tensor("embeddings"), strict=True)
@@ -75,7 +75,7 @@ class Index:
         answers = {self.stamps[key]: entry.answers for key, entry in self.entries.items()}
         rows = {"embeddings": np.stack([entry.embedding for entry in self.entries.values()])}
         content = safetensors.numpy.save(rows, {"answers": json.dumps(answers)})
-        write_atomically(index_file(self.library), content)
+        write_atomically(index_file(self.library.source), content)
 
     def most_like(self, embedding: Map, own: str | None, count: int) -> list[str]:
         """Cases of different lesions, none of them the lesion of the case `own` or of a copy."""
@@ -110,8 +110,8 @@ def build_index(library: Library, watcher: Watcher) -> None:
             # As synthetic, because the gate has no say in what the teacher chose.
             index.entries[key] = _entry(Specimen(read_image(library.cases[key].path), "synthetic"))
         except ImageError:
-            blank = _entry(Specimen(np.zeros((32, 32, 3), np.uint8), "synthetic"))
-            index.entries[key] = Entry({}, blank.embedding)
+            blank = Specimen(np.zeros((32, 32, 3), np.uint8), "synthetic")
+            index.entries[key] = Entry({}, Analysis(blank, shared_trained(EMBEDDER)).embedding())
         if index.complete or time.monotonic() > saved + SAVE_SECONDS:
             index.save()
             saved = time.monotonic()

@@ -18,10 +18,11 @@ MOST_SHOWCASED = 7
 @dataclass(frozen=True)
 class Library:
     dataset: Dataset
+    source: Path  # a folder, or a zip whose unpacked folder differs at each start
 
     @classmethod
     def open(cls, source: Path) -> "Library":
-        return cls(open_dataset(source.resolve()))
+        return cls(open_dataset(source.resolve()), source.resolve())
 
     @cached_property
     def cases(self) -> dict[str, Case]:

@@ -38,12 +38,13 @@ class Shelf:
         self.downloads: dict[str, Download] = {}
         self._indexer: Worker | None = None
         self._index: tuple[object, Index] | None = None
+        self._index_file = lru_cache(1)(index_file)  # It reads six cards, and every request asks.
         self._visits = lru_cache(CASES_IN_MEMORY)(self._visit)
 
     def open(self, source: Path) -> None:
-        self.library = Library.open(source)
+        self.library = library = Library.open(source)
         if not self.index().complete:
-            self._indexer = Worker("index", str(self.library.dataset.folder))
+            self._indexer = Worker("index", str(library.dataset.folder), str(library.source))
 
     def close(self) -> None:
         if self._indexer:
@@ -60,7 +61,8 @@ class Shelf:
 
     def index(self) -> Index:
         """As far as the indexer has got."""
-        path = index_file(library := self.needed())
+        library = self.needed()
+        path = self._index_file(library.source)
         version = path, path.exists() and path.stat().st_mtime_ns
         if not self._index or self._index[0] != version:
             self._index = version, Index(library)
