@@ -26,6 +26,7 @@ from skin_models.data.datasets import open_dataset
 from skin_models.data.folders import images_among
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.models.registry import CONSENSUS, MODELS, ON_OFFER
+from skin_models.training.optimisation import freeze_layers
 from skin_models.training.progress import Watcher
 from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
@@ -117,8 +118,7 @@ def time_training(images: Sequence[Path]) -> None:
     print(f"Training, ours: {seen / (60 * MINUTES):.0f} images a second")
     model, stage = untrained_model(plan, dataset.classes), plan.recipe.descents[0]
     load_starting_weights(model, plan.recipe.starting_weights)
-    for layer in model.pretrained_layers()[: stage.frozen_layers]:
-        layer.requires_grad_(False)
+    freeze_layers(model, stage)
     changes = [transforms.RandomRotation(180), transforms.RandomResizedCrop(224, (0.5, 1))]
     changes += [transforms.RandomHorizontalFlip(), transforms.ColorJitter(0.2, 0.2, 0.2, 0.02)]
     files = datasets.ImageFolder(

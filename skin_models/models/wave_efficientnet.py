@@ -114,13 +114,20 @@ class WaveEfficientNet(SkinModel):
         ),
         "fusion": Choice("Fusion", {kind: kind for kind in get_args(Fusion)}),
     }
-    gains_from_cpu_bfloat16 = False  # Its depthwise convolutions have no fast bfloat16 gradient.
     recipes: ClassVar = {
         "quick": Recipe(
             starting_weights=SHIPPED,
             options={},
             minutes=2,
-            stages=(Descent(name="fine-tune", epochs=12, learning_rate=5e-4, frozen_layers=-42),),
+            stages=(
+                Descent(
+                    name="fine-tune",
+                    epochs=12,
+                    learning_rate=5e-4,
+                    frozen_layers=-42,
+                    frozen_depthwise=True,
+                ),
+            ),
         ),
         "full": Recipe(
             starting_weights=NOISY_STUDENT,

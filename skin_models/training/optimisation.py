@@ -35,8 +35,13 @@ def rate_share(stage: Descent, progress: float) -> float:
     return warm * ((1 + math.cos(math.pi * progress)) / 2 if stage.cosine else 1)
 
 
-def _is_depthwise(layer: nn.Conv2d) -> bool:
-    return layer.groups == layer.in_channels > 1
+def freeze_layers(model: Network, stage: Descent) -> None:
+    model.requires_grad_(True)
+    for layer in model.pretrained_layers()[: stage.frozen_layers]:
+        layer.requires_grad_(False)
+    for layer in model.modules() if stage.frozen_depthwise else ():
+        if isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1:
+            layer.requires_grad_(False)
 
 
 class Optimiser:
@@ -47,12 +52,7 @@ class Optimiser:
         layers = model.pretrained_layers()
         self.frozen = layers[: stage.frozen_layers]
         trained = layers[len(self.frozen) :]
-        model.requires_grad_(True)
-        for layer in self.frozen:
-            layer.requires_grad_(False)
-        for layer in model.modules():
-            if stage.frozen_depthwise and isinstance(layer, nn.Conv2d) and _is_depthwise(layer):
-                layer.requires_grad_(False)
+        freeze_layers(model, stage)
         share = {
             parameter: stage.first_layer_rate ** (1 - depth / len(trained))
             for depth, layer in enumerate(trained)
