@@ -25,8 +25,27 @@ def test_the_engine_agrees_with_pytorch(model_id):
     torch.testing.assert_close(
         *(model.head(f).softmax(1) for f in (fast, eager)), atol=1e-4, rtol=0
     )
-    maps = [grad_cams(model, {name: one[:1] for name, one in f.items()}) for f in (fast, eager)]
-    assert maps[0] == pytest.approx(maps[1], abs=1e-3)
+    unfrozen = skin_models.load(model_id)
+    for index in range(len(IMAGES)):
+        found, exact = (
+            grad_cams(network, {name: maps[[index]] for name, maps in features.items()})
+            for network, features in ((model, fast), (unfrozen, eager))
+        )
+        assert found == pytest.approx(exact, abs=1e-3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there do programs commonly fork.")
+def test_a_forked_worker_answers_after_its_parent_has(image_file):
+    script = f"""
+import multiprocessing, skin_models, torch
+torch.set_num_threads(1)  # PyTorch's own threads do not survive a fork.
+def top():
+    return skin_models.analyse({str(image_file)!r}, "lstm-cnn", force=True).top
+expected = top()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(top).get(60) == expected
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("halved", [False, True])

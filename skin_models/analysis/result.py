@@ -1,7 +1,9 @@
 """One image through one model."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import cv2
 import numpy as np
@@ -21,9 +23,17 @@ from skin_models.imaging.framing import Map, from_square
 from skin_models.imaging.shapes import Mask
 from skin_models.imaging.wavelets import LEVELS
 from skin_models.models.consensus import Consensus
+from skin_models.models.engine import one_thread
 from skin_models.models.grad_cam import ALL, grad_cams
 from skin_models.models.views import Panel, View
 from skin_models.models.weights import Trained
+
+
+@cache
+def _spare_threads(_process: int) -> ThreadPoolExecutor:
+    """For each process, because a forked child has its parent's pool but none of its threads."""
+    # A lasting thread with OpenMP helpers of its own would halve the speed of every other's.
+    return ThreadPoolExecutor(initializer=one_thread)
 
 
 class Analysis(Answer):
@@ -42,10 +52,10 @@ class Analysis(Answer):
     ) -> None:
         self.specimen, self.image, self.model = specimen, specimen.image, trained.model
         self.members = members or [Analysis(specimen, one, force) for one in trained.members]
-        self._all_maps: list[Map] = []  # a list, so that the copies of `under` share it
+        self._class_maps: dict[str, Map] = {}  # The copies of `under` share it.
         # An engine leaves a second core half idle, so the gate runs beside it.
-        with ThreadPoolExecutor(1) as pool, torch.inference_mode(False):
-            admitted = pool.submit(specimen.admit, trained.card, force)
+        admitted = _spare_threads(os.getpid()).submit(specimen.admit, trained.card, force)
+        with torch.inference_mode(False):
             square = specimen.input_for(self.model)
             if not self.model.engine:  # PyTorch's threads would stall beside the gate's.
                 admitted.result()
@@ -67,8 +77,8 @@ class Analysis(Answer):
 
     def _maps(self, classes: slice) -> Map:
         """All the classes' maps are made together and kept; one alone is quicker still."""
-        if self._all_maps:
-            return self._all_maps[0][classes]
+        if self._class_maps:
+            return np.array([self._class_maps[label] for label in self.model.classes[classes]])
         if isinstance(self.model, Consensus):
             votes = [member._maps(classes) for member in self.members]
             grid = (max(cells.shape[-1] for cells in votes),) * 2
@@ -76,9 +86,9 @@ class Analysis(Answer):
             maps = np.average(resized, 0, self.model.shares()).astype(np.float32)
             maps /= maps.max((1, 2), keepdims=True).clip(1e-9)
         else:
-            with self.model.threads():
-                maps = grad_cams(self.model, self._features, classes)
-        self._all_maps += [maps] * (classes == ALL)
+            maps = grad_cams(self.model, self._features, classes)
+        if classes == ALL:
+            self._class_maps.update(dict(zip(self.model.classes, maps, strict=True)))
         return maps
 
     def _cells(self, label: str | None, alone: bool = False) -> Map:

@@ -118,6 +118,7 @@ class SkinModel(Network):
     recipes: ClassVar[dict[str, Recipe]]
     branches: ClassVar[tuple[str, ...]]  # the parts that `trunk` can leave out
     grad_cam_layer: ClassVar[str]
+    linear_head: ClassVar[bool] = False  # from that layer on, so that all images share a gradient
     choices: ClassVar[dict[str, Choice]] = {}  # by their names in `options`
 
     logit_scale: Tensor

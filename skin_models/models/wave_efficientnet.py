@@ -108,6 +108,7 @@ class WaveEfficientNet(SkinModel):
     options_type = WaveOptions
     branches = ("wavelets",)
     grad_cam_layer = "top"
+    linear_head = True
     choices: ClassVar = {
         "levels": Choice(
             "Wavelet levels", {str(n): (n,) for n in JOINS} | {"all": tuple(JOINS), "none": ()}
