@@ -64,6 +64,24 @@ def test_split_csv_is_obeyed_but_cannot_leak_a_lesion_into_training(tabled):
     )
 
 
+def test_a_split_column_is_obeyed_unless_it_numbers_folds(tabled):
+    drawn, table = sides(open_dataset(tabled)), tabled / "labels.csv"
+    header, *rows = table.read_text().splitlines()
+
+    def with_column(cells):
+        lines = (f"{row},{cell}" for row, cell in zip(rows, cells, strict=True))
+        table.write_text("\n".join([f"{header},Split", *lines]))
+        return open_dataset(tabled)
+
+    wanted = ["Test" if n % 20 < 7 else "val" if n % 20 < 9 else "train" for n in range(60)]
+    dataset = with_column(wanted)
+    assert sides(dataset) == {f"im{n}": side.lower() for n, side in enumerate(wanted)}
+    assert dataset.split_origin == "the split column of labels.csv"
+    assert sides(with_column(n % 5 for n in range(60))) == drawn
+    with pytest.raises(DatasetError, match="gives im0 the split “holdout”"):
+        with_column(["holdout", *wanted[1:]])
+
+
 def test_nothing_is_dropped_silently(tabled):
     (tabled / "images" / "im0.png").rename(tabled / "images" / "stray.png")
     with (tabled / "labels.csv").open("a") as table:

@@ -54,9 +54,7 @@ def open_dataset(source: Path, extra: Sequence[Path] = (), named: Columns | None
     problems: list[Problem] = []
     found = LabelledFolder(innermost(as_folder(source)), named or Columns(), problems)
     cases, label_origin = found.cases()
-    origin = "its train, val and test folders" if any(case.split for case in cases) else ""
-    if found.split_file:
-        cases, origin = found.with_listed_split(cases, found.split_file.name), "its split.csv"
+    cases, origin = found.with_given_split(cases)
     if not cases:
         raise DatasetError(f"{source.name} has no usable image: {problems[0]}")
     cases = _unify_labels(cases)

@@ -11,7 +11,16 @@ from skin_models.data.folders import images_in, visible_files
 from skin_models.data.labels import Labelling
 from skin_models.data.sheets import is_sheet
 from skin_models.data.splits import SPLITS, Case, Problem
-from skin_models.data.tables import Columns, ImageIndex, Row, facts_in, heading, ids_in, read_tables
+from skin_models.data.tables import (
+    Columns,
+    ImageIndex,
+    Row,
+    Table,
+    facts_in,
+    heading,
+    ids_in,
+    read_tables,
+)
 from skin_models.errors import DatasetError
 
 FOLDERS = "folders"  # as the diagnosis column, this means the class folders
@@ -144,20 +153,33 @@ class LabelledFolder:
                 self._leave_out(image, "the table gives it no diagnosis")
         return cases
 
-    def with_listed_split(self, cases: list[Case], name: str) -> list[Case]:
-        """Obey the split.csv of this name."""
-        table = next((one for one in self.tables if one.name == name), None)
-        if not table or "split" not in table.titles:
-            raise DatasetError(f"{name} needs the columns image_id and split.")
+    def with_given_split(self, cases: list[Case]) -> tuple[list[Case], str]:
+        """The cases on the sides that the folder gives them, if any, and where it says so."""
+        tables = [table for table in self.tables if "split" in table.titles]
+        if self.split_file:
+            name = self.split_file.name
+            if not (tables := [table for table in tables if table.name == name]):
+                raise DatasetError(f"{name} needs the columns image_id and split.")
+            return self._listed(cases, tables[:1], name), "its split.csv"
+        if any(case.split for case in cases):
+            return cases, "its train, val and test folders"
+        # The same heading is also used for fold numbers.
+        if tables := [t for t in tables if SPLIT_NAMES.keys() & map(str.lower, t.values("split"))]:
+            column = f"the split column of {' and '.join(sorted({t.name for t in tables}))}"
+            return self._listed(cases, tables, column), column
+        return cases, ""
+
+    def _listed(self, cases: list[Case], tables: list[Table], name: str) -> list[Case]:
         listed = defaultdict(set)
-        for row in table.rows:
-            if row["split"].lower() not in SPLIT_NAMES:
-                raise DatasetError(
-                    f"{name} gives {row[table.image]} the split “{row['split']}”: use train, val "
-                    "or test."
-                )
-            for path in self.index.find(row[table.image]):
-                listed[path].add(SPLIT_NAMES[row["split"].lower()])
+        for table in tables:
+            for row in table.rows:
+                if row["split"].lower() not in SPLIT_NAMES:
+                    raise DatasetError(
+                        f"{table.name} gives {row[table.image]} the split “{row['split']}”: use "
+                        "train, val or test."
+                    )
+                for path in self.index.find(row[table.image]):
+                    listed[path].add(SPLIT_NAMES[row["split"].lower()])
         placed = []
         for case in cases:
             if len(splits := listed[case.path]) == 1:
