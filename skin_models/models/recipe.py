@@ -78,7 +78,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
 
 def taught(name: str, epochs: float, learning_rate: float, **settings: Any) -> Descent:
     """A stage of a `gpu` recipe, in which Reference answers every view that its student sees."""
-    shared = {
+    shared: dict[str, Any] = {
         "batch": 128,
         "augmentation": Augmentation(
             zoom=(0.8, 1.5), light=0.2, tint=0.05, sharpen=1, erase=0.25, mixup=0.4
