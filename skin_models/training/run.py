@@ -81,7 +81,7 @@ def train(
     keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
     side, classes = model.options.side, dataset.classes
-    largest_view = max(stage.view_side(side) for stage in plan.recipe.descents)
+    largest_view = max((stage.view_side(side) for stage in plan.recipe.descents), default=side)
     training, val = (
         store(dataset.split(split), classes, stored_side, device, folder, watcher)
         for split, stored_side in (("train", round(largest_view * ZOOM_MARGIN)), ("val", side))
