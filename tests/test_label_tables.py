@@ -162,6 +162,26 @@ def test_a_zip_of_a_folder_is_that_folder(two_colours, tmp_path):
     assert open_dataset(archive).fingerprint() == open_dataset(two_colours).fingerprint()
 
 
+def with_undeclared_name(archive, placeholder, name):
+    archive.write_bytes(archive.read_bytes().replace(placeholder, name))
+    return archive
+
+
+def test_accented_names_in_a_zip_are_read_as_python_and_macos_write_them(tmp_path):
+    archive = zipped(tmp_path / "set.zip", {"CP43/": b"", "bläu/a.png": b"", "MACOS/b.png": b""})
+    with_undeclared_name(archive, b"CP43", "bläu".encode("cp437"))
+    with_undeclared_name(archive, b"MACOS", "bläu".encode())
+    archives.unpack(archive, into := tmp_path / "into", "set.zip")
+    assert sorted(into.glob("*/*")) == [into / "bläu/a.png", into / "bläu/b.png"]
+    assert list(into.iterdir()) == [into / "bläu"]
+
+
+def test_a_zip_whose_files_are_named_in_an_unknown_encoding_says_so(tmp_path):
+    archive = zipped(tmp_path / "set.zip", {"NAME/a.png": b""})
+    with pytest.raises(DatasetError, match="not UTF-8"):
+        open_dataset(with_undeclared_name(archive, b"NAME", "узел".encode("cp866")))
+
+
 @pytest.mark.parametrize("name", ["../out.png", "/abs.png", "a\\..\\..\\out.png", "C:\\out.png"])
 def test_a_zip_that_leaves_its_folder_is_refused_before_anything_is_written(tmp_path, name):
     archive = zipped(tmp_path / "set.zip", {"fine.png": b"", name: b""})

@@ -5,11 +5,12 @@ import shutil
 import tempfile
 import zlib
 from pathlib import Path, PureWindowsPath
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from skin_models.errors import DatasetError
 
 MOST_GIGABYTES, MOST_FILES = 20, 300_000
+DECLARED_UTF8 = 1 << 11
 
 
 def unpack(archive: Path, folder: Path, name: str, most_bytes: int = MOST_GIGABYTES << 30) -> None:
@@ -18,14 +19,14 @@ def unpack(archive: Path, folder: Path, name: str, most_bytes: int = MOST_GIGABY
     An index cannot understate a size: Python reads no more of a file than it declares.
     """
     try:
-        # macOS writes names in UTF-8 without saying so.
-        with ZipFile(archive, metadata_encoding="utf-8") as opened:
-            entries = opened.infolist()
+        with ZipFile(archive) as opened:
+            # Folders are made as files need them. Python 3.14 writes their own names in CP437.
+            entries = [one for one in opened.infolist() if not one.filename.endswith(("/", "\\"))]
             for entry in entries:
+                entry.filename = _name_of(entry)
                 path = PureWindowsPath(entry.filename)  # It knows both kinds of separator.
                 if path.anchor or ".." in path.parts:
                     raise DatasetError(f"{name} is refused: “{entry.filename}” leaves its folder.")
-                entry.filename = entry.filename.replace("\\", "/")
             if len(entries) > MOST_FILES:
                 raise DatasetError(f"{name} is refused: it holds over {MOST_FILES:,} files.")
             size = sum(entry.file_size for entry in entries)
@@ -46,6 +47,13 @@ def unpack(archive: Path, folder: Path, name: str, most_bytes: int = MOST_GIGABY
         raise DatasetError(
             f"{name} has a password or an unusual compression: unpack it yourself."
         ) from None
+
+
+def _name_of(entry: ZipInfo) -> str:
+    name = entry.filename
+    if not entry.flag_bits & DECLARED_UTF8:  # macOS writes names in UTF-8 without saying so.
+        name = ZipInfo(entry.orig_filename.encode("cp437").decode()).filename
+    return name.replace("\\", "/")
 
 
 def as_folder(source: Path) -> Path:
