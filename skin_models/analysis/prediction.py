@@ -1,9 +1,8 @@
 """From pixels to probabilities: the path that the page, the commands and evaluation share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,9 +20,6 @@ from skin_models.models.consensus import Consensus, as_votes
 from skin_models.models.weights import Trained
 
 BATCH = 8  # Larger batches fall out of a CPU's cache, and are slower.
-
-Given = TypeVar("Given")
-Made = TypeVar("Made")
 
 
 @torch.no_grad()
@@ -88,10 +84,10 @@ def answer_files(
     return each_file(answer, paths)
 
 
-def _in_batches(
+def _in_batches[Given, Made](
     items: Iterator[Given | ImageError], run: Callable[[list[Given]], Iterable[Made]]
 ) -> Iterator[Made | ImageError]:
-    while batch := list(islice(items, BATCH)):
+    for batch in batched(items, BATCH):
         usable = [item for item in batch if not isinstance(item, ImageError)]
         results = iter(run(usable) if usable else ())
         yield from (item if isinstance(item, ImageError) else next(results) for item in batch)

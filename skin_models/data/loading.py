@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,7 +18,6 @@ from skin_models.imaging.framing import to_square
 from skin_models.imaging.reading import Pixels, read_image
 
 READ_AHEAD = 24
-Made = TypeVar("Made")
 
 
 def read_images(
@@ -34,7 +32,9 @@ def read_images(
     return each_file(read, paths)
 
 
-def each_file(job: Callable[[Path], Made], paths: Iterable[Path]) -> Iterator[Made | ImageError]:
+def each_file[Made](
+    job: Callable[[Path], Made], paths: Iterable[Path]
+) -> Iterator[Made | ImageError]:
     """On several threads, in order and with bounded memory."""
 
     def read(path: Path) -> Made | ImageError:

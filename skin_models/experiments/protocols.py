@@ -69,8 +69,8 @@ def _folds(pool: Pool, groups: list[str]) -> list[Fold]:
     names, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
     shuffled = torch.randperm(len(names))
     # Dealt out class by class, so that every fold has its share of the rare ones.
-    dealt = shuffled[pool.images.labels[first][shuffled].argsort(stable=True)]
-    fold_of = (dealt.argsort() % FOLDS)[group_of]
+    dealt = shuffled[pool.images.labels[torch.from_numpy(first)][shuffled].argsort(stable=True)]
+    fold_of = (dealt.argsort() % FOLDS)[torch.from_numpy(group_of)]
     turns = ((fold_of - fold) % FOLDS for fold in range(FOLDS))
     return [
         Fold(*(pool.select(side.nonzero()[:, 0]) for side in (turn > 1, turn == 1, turn == 0)))

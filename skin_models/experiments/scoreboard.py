@@ -129,8 +129,8 @@ def _subgroups(answers: Answers, names: list[str]) -> list[Subgroup]:
                 name=name,
                 images=len(indices),
                 accuracy=answers.share_right(among),
-                melanomas=melanomas.sum(),
-                melanomas_missed=(melanomas & (answers.labels != answers.answers)).sum(),
+                melanomas=int(melanomas.sum()),
+                melanomas_missed=int((melanomas & (answers.labels != answers.answers)).sum()),
             )
         )
     return found if len(found) > 1 else []

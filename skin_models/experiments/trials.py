@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +30,6 @@ from skin_models.training.starting import load_backbone, options_for
 from skin_models.training.state import Plan, RunState
 
 MOST_ROWS = 7000  # for a classic classifier, whose time may grow with their square
-Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Bench:
         self.device, self.watcher = device, watcher
         self._kept: dict[Hashable, Any] = {}
 
-    def _once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def _once[Kept](self, key: Hashable, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]

@@ -172,7 +172,7 @@ def _to_pixels(image: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels
 
 
 def _part(image: Image.Image, shares: ArrayLike) -> Image.Image:
-    left, top, right, bottom = np.rint(np.multiply(shares, image.size * 2)).astype(int).tolist()
+    left, top, right, bottom = np.rint(np.asarray(shares) * (image.size * 2)).astype(int).tolist()
     return image.crop((left, top, right, bottom))
 
 

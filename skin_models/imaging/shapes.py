@@ -41,8 +41,8 @@ class Shape:
     border: Map  # (N, 2)
     hull: Map
     area: int
-    centre: Map
-    axes: Map  # (2, 2): the directions of the long axis and the short one
+    centre: NDArray[np.float64]
+    axes: NDArray[np.float64]  # (2, 2): the directions of the long axis and the short one
     unmatched: tuple[Mask, Mask]  # for each axis, the part with no mirror image across it
 
     @property
@@ -84,7 +84,7 @@ def shape_of(mask: Mask) -> Shape | None:
     spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
     axes = np.linalg.eigh(spread).eigenvectors.T[::-1]
 
-    def unmatched(axis: Map) -> Mask:
+    def unmatched(axis: NDArray[np.float64]) -> Mask:
         mirror = 2 * np.outer(axis, axis) - np.eye(2)
         transform = np.column_stack([mirror, centre - mirror @ centre])
         return mask & (cv2.warpAffine(pixels, transform, mask.shape[::-1]) == 0)

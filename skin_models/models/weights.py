@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import safetensors
 import torch
@@ -29,9 +29,6 @@ WEIGHTS_FILE, CARD_FILE = "model.safetensors", "card.json"
 SHIPPED_FOLDER = shipped_folder("weights")
 
 ModelSource = str | os.PathLike[str]
-AnyCard = TypeVar("AnyCard", Card, HelperCard)
-AnyNetwork = TypeVar("AnyNetwork", bound=Network)
-AnyHelper = TypeVar("AnyHelper", bound=Helper)
 _loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -62,7 +59,7 @@ def read_card(source: ModelSource) -> Card:
     return card
 
 
-def _read_card(folder: Path, kind: type[AnyCard]) -> AnyCard:
+def _read_card[AnyCard: (Card, HelperCard)](folder: Path, kind: type[AnyCard]) -> AnyCard:
     path = folder / CARD_FILE
     try:
         fields = json.loads(_read(path))
@@ -101,7 +98,9 @@ def _load(source: ModelSource, load_member: Callable[[str], Trained]) -> Trained
     return Trained(model, card, members)
 
 
-def _filled(build: Callable[[], AnyNetwork], folder: Path, sha256: str) -> AnyNetwork:
+def _filled[AnyNetwork: Network](
+    build: Callable[[], AnyNetwork], folder: Path, sha256: str
+) -> AnyNetwork:
     path = folder / WEIGHTS_FILE
     content = _read(path)
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -122,7 +121,7 @@ def shared_trained(source: ModelSource) -> Trained:
         return _frozen(source if isinstance(source, str) else Path(source), version)
 
 
-def shared_helper(kind: type[AnyHelper]) -> AnyHelper:
+def shared_helper[AnyHelper: Helper](kind: type[AnyHelper]) -> AnyHelper:
     version = _version(SHIPPED_FOLDER / kind.id)
     with _loading[kind.id]:
         return cast(AnyHelper, _frozen_helper(cast(Hashable, kind), version))
@@ -132,7 +131,7 @@ def helper_card(kind: type[Helper]) -> HelperCard:
     return _read_card(SHIPPED_FOLDER / kind.id, HelperCard)
 
 
-def channels_last(network: AnyNetwork) -> AnyNetwork:
+def channels_last[AnyNetwork: Network](network: AnyNetwork) -> AnyNetwork:
     return network.to(memory_format=torch.channels_last)
 
 

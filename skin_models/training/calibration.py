@@ -46,7 +46,7 @@ def score_differential(
     return DifferentialScores(
         coverage={
             classes[index]: float(listed[labels == index, index].mean())
-            for index in np.unique(labels)
+            for index in np.unique(labels).tolist()
         },
         mean_size=float(listed.sum(1).mean()),
     )

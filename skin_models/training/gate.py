@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
 
@@ -130,7 +130,7 @@ def _spoilt(image: Pixels, random: Generator) -> Pixels:
 def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
     rows: list[torch.Tensor] = []
     described: list[tuple[int, str, bool]] = []
-    while batch := list(islice(samples, 4)):
+    for batch in batched(samples, 4):
         repeated = [sample for sample in batch for _ in range(COPIES.get(sample[1], 0))]
         images = [image for image, _, _ in batch]
         if repeated:

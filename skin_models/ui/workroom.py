@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -17,7 +17,6 @@ from skin_models.errors import BusyError
 MOST_WAITING = 100  # answers; each may bring several pictures
 PICTURES_PER_ANSWER = 8
 BUSY = "The app is busy with other visitors just now. Please try again in a moment."
-Made = TypeVar("Made")
 
 
 class Urgency(IntEnum):
@@ -34,7 +33,7 @@ class Workroom:
         for _ in range(min(4, max(2, torch.get_num_threads()))):
             threading.Thread(target=self._work, daemon=True).start()
 
-    async def do(self, urgency: Urgency, job: Callable[[], Made]) -> Made:
+    async def do[Made](self, urgency: Urgency, job: Callable[[], Made]) -> Made:
         if self._waiting[urgency] >= MOST_WAITING * (PICTURES_PER_ANSWER if urgency else 1):
             raise BusyError(BUSY)
         future: Future[Made] = Future()
@@ -50,7 +49,7 @@ class Workroom:
             _run(*self._jobs.get()[2:])  # In a call of its own, so that no image outlives its job.
 
 
-def _run(job: Callable[[], Made], future: Future[Made]) -> None:
+def _run[Made](job: Callable[[], Made], future: Future[Made]) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(job())
