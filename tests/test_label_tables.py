@@ -162,6 +162,12 @@ def test_a_zip_of_a_folder_is_that_folder(two_colours, tmp_path):
     assert open_dataset(archive).fingerprint() == open_dataset(two_colours).fingerprint()
 
 
+def test_a_zip_keeps_an_empty_class_so_that_the_other_is_not_taken_for_a_wrapper(tmp_path):
+    archive = zipped(tmp_path / "set.zip", {"nevus/": b"", "melanoma/patient/a.png": b""})
+    archives.unpack(archive, into := tmp_path / "into", "set.zip")
+    assert sorted(into.iterdir()) == [into / "melanoma", into / "nevus"]
+
+
 def with_undeclared_name(archive, placeholder, name):
     archive.write_bytes(archive.read_bytes().replace(placeholder, name))
     return archive

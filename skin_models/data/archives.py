@@ -20,8 +20,7 @@ def unpack(archive: Path, folder: Path, name: str, most_bytes: int = MOST_GIGABY
     """
     try:
         with ZipFile(archive) as opened:
-            # Folders are made as files need them. Python 3.14 writes their own names in CP437.
-            entries = [one for one in opened.infolist() if not one.filename.endswith(("/", "\\"))]
+            entries = [entry for entry in opened.infolist() if not _is_accented_folder(entry)]
             for entry in entries:
                 entry.filename = _name_of(entry)
                 path = PureWindowsPath(entry.filename)  # It knows both kinds of separator.
@@ -47,6 +46,11 @@ def unpack(archive: Path, folder: Path, name: str, most_bytes: int = MOST_GIGABY
         raise DatasetError(
             f"{name} has a password or an unusual compression: unpack it yourself."
         ) from None
+
+
+def _is_accented_folder(entry: ZipInfo) -> bool:
+    """Python 3.14 names one in CP437, even where its files are in UTF-8. They make it anyway."""
+    return entry.is_dir() and not entry.filename.isascii()
 
 
 def _name_of(entry: ZipInfo) -> str:
