@@ -13,7 +13,7 @@ from skin_models.imaging.regions import darker_cluster, hog_features
 from skin_models.models.entropy import entropy, information_gain
 from skin_models.models.feature_cnn import FeatureCnn, smote_tomek
 from skin_models.models.vgg import Vgg19
-from skin_models.models.winograd import convolve
+from skin_models.models.winograd import Convolution
 from tests.drawing import lesion
 
 NOISE = torch.randn(64, 64, generator=torch.Generator().manual_seed(0))
@@ -95,9 +95,9 @@ def test_vgg19_keeps_the_function_of_vgg16():
 
 @pytest.mark.parametrize("shape", [(8, 8), (12, 16), (6, 13)])
 def test_winograd_gives_torchs_convolution_and_its_gradients(shape):
-    layer, x = torch.nn.Conv2d(128, 40, 3, padding=1), torch.randn(9, 128, *shape).requires_grad_()
+    layer, x = Convolution(128, 40), torch.randn(9, 128, *shape).requires_grad_()
     slopes, results = torch.randn(9, 40, *shape), []
-    for y in (convolve(layer, x), layer(x)):
+    for y in (layer(x), torch.nn.Conv2d.forward(layer, x)):
         results.append([y, *torch.autograd.grad(y, (x, layer.weight, layer.bias), slopes)])
     assert not torch.equal(results[0][0], results[1][0])  # or it took the direct route
     for ours, theirs in zip(*results, strict=True):

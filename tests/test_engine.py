@@ -7,8 +7,9 @@ import torch
 
 import skin_models
 from skin_models.imaging.colour import squares_of
-from skin_models.models import dvfnet, engine
+from skin_models.models import engine, vgg
 from skin_models.models.grad_cam import grad_cams
+from skin_models.models.paging import page_out
 from skin_models.models.registry import MODELS
 from skin_models.models.weights import shared_trained
 from tests.drawing import RED, lesion
@@ -50,14 +51,24 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 @pytest.mark.parametrize("halved", [False, True])
 def test_dvfnet_answers_alike_in_bfloat16(monkeypatch, halved):
-    monkeypatch.setattr(dvfnet, "cpu_has_bfloat16", lambda: halved)
+    monkeypatch.setattr(vgg, "cpu_has_bfloat16", lambda: halved)
     model = skin_models.load("dvfnet")
     images = squares_of(IMAGES[:1], model.options.side)
     exact = model(images).softmax(1)
     model.freeze()
     assert any(weight.dtype == torch.bfloat16 for weight in model.parameters()) == halved
     found = model.head(model.infer(images)).softmax(1)
-    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-6, rtol=0)
+    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-4, rtol=0)
+
+
+def test_weights_that_are_paged_out_keep_their_values_and_layout(home):
+    layers = torch.nn.Sequential(torch.nn.Conv2d(128, 128, 3), torch.nn.Linear(400, 300))
+    before = dict(layers.to(memory_format=torch.channels_last).named_parameters())
+    page_out(layers)
+    for name, weight in layers.named_parameters():
+        assert (weight.data_ptr() != before[name].data_ptr()) == name.endswith("weight")
+        torch.testing.assert_close(weight, before[name], atol=0, rtol=0, check_stride=True)
+    assert not list((home / "cache" / "weights").iterdir()) or sys.platform == "win32"
 
 
 def frozen():

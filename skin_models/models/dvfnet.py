@@ -21,7 +21,6 @@ from skin_models.models.base import (
     SkinModel,
     collect,
 )
-from skin_models.models.engine import cpu_has_bfloat16
 from skin_models.models.entropy import entropy, information_gain
 from skin_models.models.feature_cnn import FeatureCnn, smote_tomek
 from skin_models.models.feature_tables import KEPT_SCALE, Standardiser, kept_panel
@@ -168,8 +167,7 @@ class DvfNet(SkinModel):
 
     def freeze(self, sha256: str | None = None) -> None:
         super().freeze(sha256)
-        if cpu_has_bfloat16():
-            self.vgg.blocks.bfloat16()
+        self.vgg.freeze_convolutions()
 
     def preprocess(self, images: Tensor) -> Tensor:
         return images

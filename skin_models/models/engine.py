@@ -23,6 +23,7 @@ from torch import Tensor, nn
 
 from skin_models.files import cache_folder, write_atomically
 from skin_models.memory import return_freed_memory
+from skin_models.models.paging import page_out
 
 # Its official builds report to Microsoft, unless this is set before they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -79,6 +80,7 @@ class Engine:
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(self._graph(example), settings, providers)
+        page_out(self._network)
         return_freed_memory()
         return session
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,8 @@ from torch.nn import functional
 from skin_models.imaging.colour import imagenet_standardise, to_grey
 from skin_models.imaging.diffusion import diffuse
 from skin_models.models.base import Features, Network, layers_with_weights
-from skin_models.models.winograd import convolve
+from skin_models.models.engine import cpu_has_bfloat16
+from skin_models.models.winograd import Convolution
 
 BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
 VGG_FEATURES = 4096
@@ -22,9 +23,7 @@ class Vgg19(Network):
         super().__init__(classes)
         self.colour, self.diffusion = colour, diffusion
         self.blocks = nn.ModuleList(
-            nn.ModuleList(
-                nn.Conv2d(width if index else inputs, width, 3, padding=1) for index in range(depth)
-            )
+            nn.ModuleList(Convolution(width if index else inputs, width) for index in range(depth))
             for inputs, width, depth in BLOCKS
         )
         for layer in self.pretrained_layers():
@@ -34,6 +33,15 @@ class Vgg19(Network):
         self.classifier = nn.Sequential(
             nn.Dropout(0.2), nn.Linear(VGG_FEATURES, 512), nn.ReLU(), nn.Linear(512, len(classes))
         )
+
+    def freeze_convolutions(self) -> None:
+        if cpu_has_bfloat16():
+            self.blocks.bfloat16()
+            return
+        # The last block's maps have too few tiles to gain.
+        for layer in self.blocks[:-1].modules():
+            if isinstance(layer, Convolution):
+                layer.freeze()
 
     def filter(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The images as the pipeline sees them, and the diffusion steps that each took."""
@@ -51,7 +59,7 @@ class Vgg19(Network):
         for number, block in enumerate(self.blocks, 1):
             x = functional.max_pool2d(x, 2) if number > 1 else x
             for layer in block.children():
-                x = convolve(cast(nn.Conv2d, layer), x).relu_()
+                x = layer(x).relu_()
             features[f"block {number}" if number < len(BLOCKS) else "top"] = x.float()
         return features
 

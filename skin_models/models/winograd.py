@@ -3,11 +3,15 @@
 torch's CPU kernels multiply directly, and VGG19's wide layers are little else.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from skin_models.models.paging import page_out
 
 TILE, PATCH = 4, 6
 LEAST_CHANNELS = 128  # With fewer, moving the tiles about costs more than is saved.
@@ -37,49 +41,80 @@ _TO_TILES = _both_axes(
 )
 
 
-def convolve(layer: nn.Conv2d, x: Tensor) -> Tensor:
-    """`layer(x)` for a padded 3 × 3 layer, by the faster route."""
-    count, channels, height, width = x.shape
-    direct = not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
-    if direct or channels < LEAST_CHANNELS or count * height * width < LEAST_TILES * TILE**2:
-        return layer(x)
-    if height % TILE or width % TILE:
-        whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
-        return convolve(layer, whole_tiles)[:, :, :height, :width]
-    return _Convolution.apply(x, layer.weight, layer.bias)
+class Convolution(nn.Conv2d):
+    """A padded 3 × 3 layer that takes the faster route."""
+
+    kernels: Tensor | None = None
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1)
+
+    def freeze(self) -> None:
+        """Transform the kernels once and for all. They take four times the weights' memory."""
+        if self.in_channels >= LEAST_CHANNELS:
+            self.kernels = _kernels(self.weight.detach())
+            page_out(self)
+
+    def forward(self, x: Tensor) -> Tensor:
+        count, channels, height, width = x.shape
+        direct = not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
+        few = self.kernels is None and count * height * width < LEAST_TILES * TILE**2
+        if direct or few or channels < LEAST_CHANNELS:
+            return super().forward(x)
+        if height % TILE or width % TILE:
+            whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
+            return self.forward(whole_tiles)[:, :, :height, :width]
+        return _Convolution.apply(x, self.weight, self.bias, self.kernels)
+
+
+def _kernels(weight: Tensor) -> Tensor:
+    """(outputs, inputs, 3, 3) to (36, inputs, outputs)."""
+    taps = weight.permute(2, 3, 1, 0)
+    return (_OF_KERNELS @ taps.reshape(9, -1)).view(PATCH**2, *taps.shape[2:])
 
 
 def _patches(x: Tensor) -> Tensor:
     """(N, C, H, W) to (36, tiles, C): the transformed 6 × 6 patch around each 4 × 4 tile."""
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
-    patches = padded.unfold(1, PATCH, TILE).unfold(2, PATCH, TILE).permute(4, 5, 0, 1, 2, 3)
-    return (_OF_PATCHES @ patches.reshape(PATCH**2, -1)).view(PATCH**2, -1, x.shape[1])
+    places = _numbered(padded.shape[:3]).unfold(1, PATCH, TILE).unfold(2, PATCH, TILE)
+    patches = padded.flatten(0, 2).index_select(0, places.permute(3, 4, 0, 1, 2).flatten())
+    return (_OF_PATCHES @ patches.view(PATCH**2, -1)).view(PATCH**2, -1, x.shape[1])
 
 
-def _convolve(patches: Tensor, weight: Tensor, shape: torch.Size) -> Tensor:
-    (count, _, height, width), (outputs, inputs) = shape, weight.shape[:2]
-    kernels = (_OF_KERNELS @ weight.permute(2, 3, 0, 1).reshape(9, -1)).view(-1, outputs, inputs)
-    tiles = _TO_TILES @ (patches @ kernels.mT).flatten(1)
-    grid = tiles.view(TILE, TILE, count, height // TILE, width // TILE, outputs)
-    return grid.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
+def _convolve(patches: Tensor, kernels: Tensor, shape: torch.Size) -> Tensor:
+    count, _, height, width = shape
+    tiles = (_TO_TILES @ (patches @ kernels).flatten(1)).view(count * height * width, -1)
+    places = _numbered((TILE, TILE, count, height // TILE, width // TILE)).permute(2, 3, 0, 4, 1)
+    pixels = tiles.index_select(0, places.flatten())
+    return pixels.view(count, height, width, -1).permute(0, 3, 1, 2)
+
+
+def _numbered(shape: Sequence[int]) -> Tensor:
+    """Picking whole rows of channels by number is quicker than copying a permuted tensor."""
+    return torch.arange(math.prod(shape)).view(*shape)
 
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, kernels: Tensor | None
+    ) -> Tensor:
         patches = _patches(x)
         ctx.save_for_backward(patches, weight)
-        return _convolve(patches, weight, x.shape) + bias[:, None, None]
+        kernels = _kernels(weight) if kernels is None else kernels
+        # Detached, because autograd lets nobody change in place a view that was made here.
+        return _convolve(patches, kernels, x.shape).add_(bias[:, None, None]).detach()
 
     @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor]:
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor, None]:
         patches, weight = ctx.saved_tensors
         of_x = of_weight = None
         if ctx.needs_input_grad[0]:
-            of_x = _convolve(_patches(slopes), weight.flip(2, 3).transpose(0, 1), slopes.shape)
+            mirrored = _kernels(weight.flip(2, 3).transpose(0, 1))
+            of_x = _convolve(_patches(slopes), mirrored, slopes.shape)
         if ctx.needs_input_grad[1]:
             tiles = slopes.unfold(2, TILE, TILE).unfold(3, TILE, TILE).permute(4, 5, 0, 2, 3, 1)
             spread = (_TO_TILES.T @ tiles.reshape(TILE**2, -1)).view(PATCH**2, -1, len(weight))
             kernels = _OF_KERNELS.T @ (spread.mT @ patches).flatten(1)
             of_weight = kernels.view(3, 3, *weight.shape[:2]).permute(2, 3, 0, 1)
-        return of_x, of_weight, slopes.sum((0, 2, 3))
+        return of_x, of_weight, slopes.sum((0, 2, 3)), None
