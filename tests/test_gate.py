@@ -8,7 +8,7 @@ from skimage import data
 import skin_models
 from skin_models.analysis.specimen import UNGATED, Specimen
 from skin_models.data.datasets import open_dataset
-from skin_models.data.drawings import DRAWINGS
+from skin_models.data.drawings import DRAWINGS, surface
 from skin_models.imaging.quality import quality_warnings
 from skin_models.imaging.reading import read_image
 from skin_models.models import weights
@@ -43,6 +43,13 @@ def test_other_photographs_are_refused(name):
 def test_drawings_that_it_has_not_seen_are_refused(draw):
     random = np.random.default_rng(2027)
     assert "dermoscopy" not in {Specimen(draw(random)).looks for _ in range(20)}
+
+
+def test_plain_surfaces_are_refused():
+    random = np.random.default_rng(2027)
+    pictures = [np.dstack([getattr(data, name)()] * 3) for name in ("brick", "grass", "gravel")]
+    surfaces = [surface(picture, random) for picture in pictures * 7]
+    assert "dermoscopy" not in {Specimen(image).looks for image in surfaces}
 
 
 def test_an_answer_that_got_past_the_gate_says_how():

@@ -99,6 +99,24 @@ def disc(random: Generator) -> Pixels:
     return (inside * face + (1 - inside) * ground).clip(0, 255).astype(np.uint8)
 
 
+def surface(image: Pixels, random: Generator) -> Pixels:
+    """A wall, a road or a snowfield: a picture's fine grain, in a dull colour and with no shape."""
+    size = (np.array(image.shape[:2]) * random.uniform(0.3, 1)).astype(int).clip(1)
+    top, left = random.integers(image.shape[:2] - size + 1)
+    part = image[top : top + size[0], left : left + size[1]].astype(np.float32)
+    part = cv2.resize(part, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA)
+    grain = part - cv2.GaussianBlur(part, (0, 0), np.exp(random.uniform(0.5, 3.2)))
+    if random.random() < 0.6:  # Random phases keep the spectrum, and nothing else.
+        phases = np.angle(np.fft.rfft2(random.normal(size=part.shape[:2])))[..., None]
+        spectrum = np.fft.rfft2(grain, axes=(0, 1)) * np.exp(1j * phases)
+        grain = np.fft.irfft2(spectrum, axes=(0, 1))
+    grey = grain.mean(2, keepdims=True)
+    grain = (grey + (grain - grey) * random.random()) * random.uniform(0.3, 1.5)
+    warmth = random.uniform(0, 0.25) * np.array([1, 0, -1])
+    colour = random.uniform(50, 220) * np.exp(random.normal(0, 0.07, 3) + warmth)
+    return (grain + colour).clip(0, 255).astype(np.uint8)
+
+
 # Each way of drawing, and the kind of picture that it gives.
 DRAWINGS: dict[Callable[[Generator], Pixels], str] = {
     blank: "blank",

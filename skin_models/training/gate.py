@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 
 from skin_models.data.augmentation import Augmentation, augment
 from skin_models.data.datasets import Dataset
-from skin_models.data.drawings import DRAWINGS
+from skin_models.data.drawings import DRAWINGS, surface
 from skin_models.data.loading import read_images
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError
@@ -37,6 +37,9 @@ from skin_models.training.starting import load_backbone
 MOST_IMAGES = 5000  # The machine compares every pair of them.
 DRAWN = 200  # in each way
 COPIES = {DERMOSCOPY: 1, "skin": 5, "everyday": 10, "x-ray": 4, "screenshot": 1}  # besides itself
+SURFACES = {DERMOSCOPY: 0.2, "everyday": 3, "x-ray": 3}  # made from each image, on average
+# A narrower kernel than the usual one claims less of the ground that no image has covered.
+NARROWING = 1.5
 AUGMENTATION = Augmentation(
     right_angles=True, zoom=(1, 1.4), light=0.25, tint=0.07, sharpen=1, vignette=0.2
 )
@@ -138,18 +141,24 @@ def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
             larger = squares_of([_spoilt(part, random) for part in parts], 240)
             changed = augment(larger, larger, gate.side, AUGMENTATION)[0]
             images += list(changed.mul(255).round().byte().permute(0, 2, 3, 1).numpy())
+        surfaces = [
+            (surface(image, random), "noise", group)
+            for image, kind, group in batch
+            for _ in range(random.poisson(SURFACES.get(kind, 0)))
+        ]
+        images += (image for image, _, _ in surfaces)
         sides = gate.glance_side, gate.side
         rows.append(torch.cat([gate.statistics(images, side) for side in sides], 1).cpu())
-        for untouched, listed in ((True, batch), (False, repeated)):
+        for untouched, listed in ((True, batch), (False, repeated + surfaces)):
             described += ((gate.classes.index(kind), group, untouched) for _, kind, group in listed)
     return Table(torch.cat(rows).numpy(), *map(np.array, zip(*described, strict=True)))
 
 
 def _fit(gate: Gate, table: Table) -> None:
     """The threshold comes from sources and patients that each fold's machine did not see."""
-    centre, spread = table.rows.mean(0), np.sqrt(table.rows.var(0) + 1e-5)
+    centre, spread = table.rows.mean(0), np.sqrt((table.rows.var(0) + 1e-5) / NARROWING)
     rows, dermoscopy = (table.rows - centre) / spread, table.kinds == 0
-    glance = LogisticRegression(C=0.03, max_iter=500).fit(rows[:, :STATISTICS], table.kinds)
+    glance = LogisticRegression(C=0.02, max_iter=500).fit(rows[:, :STATISTICS], table.kinds)
     likeness, machine = rbf_kernel(rows), SVC(C=5, kernel="precomputed")
     margins = cross_val_predict(
         machine,
