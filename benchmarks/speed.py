@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 import torch
 from PIL import Image
@@ -22,7 +23,7 @@ from torchvision import datasets, transforms
 import skin_models
 from benchmarks import peer
 from benchmarks.tools import OURS, PEER, report, seconds, serving
-from skin_models.data.datasets import open_dataset
+from skin_models.data.datasets import Dataset, open_dataset
 from skin_models.data.folders import images_among
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.models.registry import CONSENSUS, MODELS, ON_OFFER
@@ -30,8 +31,9 @@ from skin_models.training.optimisation import freeze_layers
 from skin_models.training.progress import Watcher
 from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
+from skin_models.training.state import Plan
 
-MOST_RACED, PREDICTED, MINUTES = 42, 1000, 0.4
+MOST_RACED, PREDICTED, MINUTES, TRAINING_TURNS = 42, 1000, 0.4, 3
 # Resolves with the seconds from choosing a file until the answer shows, and until every view does.
 TIMER = """([answered, finished]) => { window.timing = new Promise((done) =>
   document.addEventListener("change", async () => {
@@ -83,12 +85,13 @@ def enlarged(image: Path, folder: str) -> Path:
 
 def time_large(images: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        jobs: dict[str, peer.Job] = {"ours": partial(ours, DEFAULT_MODEL)}
-        jobs["plain B0"] = peer.plain_b0()["torchcam"]
-        race(
-            {f"24 megapixels: {name}": job for name, job in jobs.items()},
-            [enlarged(images[0], folder)] * 6,
-        )
+        large, plain = enlarged(images[0], folder), peer.plain_b0()["torchcam"]
+        jobs: dict[str, peer.Job] = {
+            "24 megapixels: ours": lambda _: ours(DEFAULT_MODEL, large),
+            "24 megapixels: plain B0": lambda _: plain(large),
+            "the folder's images: ours": partial(ours, DEFAULT_MODEL),
+        }
+        race(jobs, images)
 
 
 def time_commands(images: Sequence[Path]) -> None:
@@ -112,10 +115,18 @@ def time_training(images: Sequence[Path]) -> None:
     """The default model's `quick` recipe, with the same layers frozen. It needs class folders."""
     dataset = open_dataset(images[0].parents[1])
     plan = make_plan(dataset, DEFAULT_MODEL, "quick", settings={"epochs": "1000"})
+    turns = [(our_pace(dataset, plan), peers_pace(dataset, plan)) for _ in range(TRAINING_TURNS)]
+    for name, paces in zip(("ours", "torchvision"), zip(*turns, strict=True), strict=True):
+        print(f"Training, {name}: {median(paces):.1f} images a second")
+
+
+def our_pace(dataset: Dataset, plan: Plan) -> float:
     with tempfile.TemporaryDirectory() as folder:
         epochs = train(dataset, plan, Path(folder), Watcher(), MINUTES, "cpu").training.epochs
-    seen = sum(epochs.values()) * len(dataset.split("train"))
-    print(f"Training, ours: {seen / (60 * MINUTES):.0f} images a second")
+    return sum(epochs.values()) * len(dataset.split("train")) / (60 * MINUTES)
+
+
+def peers_pace(dataset: Dataset, plan: Plan) -> float:
     model, stage = untrained_model(plan, dataset.classes), plan.recipe.descents[0]
     load_starting_weights(model, plan.recipe.starting_weights)
     freeze_layers(model, stage)
@@ -130,9 +141,7 @@ def time_training(images: Sequence[Path]) -> None:
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(model(batch), labels).backward()
         optimiser.step()
-    print(
-        f"Training, torchvision: {len(sampler) / (time.perf_counter() - start):.0f} images a second"
-    )
+    return len(sampler) / (time.perf_counter() - start)
 
 
 def uploads(name: str, page: Page, images: Sequence[Path], is_peer: bool = False) -> None:
