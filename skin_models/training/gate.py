@@ -38,6 +38,7 @@ MOST_IMAGES = 5000  # The machine compares every pair of them.
 DRAWN = 200  # in each way
 COPIES = {DERMOSCOPY: 1, "skin": 5, "everyday": 10, "x-ray": 4, "screenshot": 1}  # besides itself
 SURFACES = {DERMOSCOPY: 0.2, "everyday": 3, "x-ray": 3}  # made from each image, on average
+FAINT_GRAIN = 2.5  # of 255, below which a surface looks blank
 # A narrower kernel than the usual one claims less of the ground that no image has covered.
 NARROWING = 1.5
 AUGMENTATION = Augmentation(
@@ -129,6 +130,11 @@ def _spoilt(image: Pixels, random: Generator) -> Pixels:
     return image
 
 
+def _surface_from(image: Pixels, group: str, random: Generator) -> Sample:
+    drawn = surface(image, random)
+    return drawn, "blank" if drawn.std((0, 1)).max() < FAINT_GRAIN else "everyday", group
+
+
 @torch.no_grad()
 def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
     rows: list[torch.Tensor] = []
@@ -142,7 +148,7 @@ def _table(gate: Gate, samples: Iterator[Sample], random: Generator) -> Table:
             changed = augment(larger, larger, gate.side, AUGMENTATION)[0]
             images += list(changed.mul(255).round().byte().permute(0, 2, 3, 1).numpy())
         surfaces = [
-            (surface(image, random), "noise", group)
+            _surface_from(image, group, random)
             for image, kind, group in batch
             for _ in range(random.poisson(SURFACES.get(kind, 0)))
         ]
