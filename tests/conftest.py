@@ -88,7 +88,7 @@ def small_run(two_colours, tmp_path_factory):
     @cache
     def run(model):
         dataset, folder = open_dataset(two_colours), tmp_path_factory.mktemp(model)
-        plan = short_plan(dataset, model, epochs=4, teacher_side=64)
+        plan = short_plan(dataset, model, epochs=2, teacher_side=64)
         recipe = plan.recipe.model_copy(update={"options": {"side": 96}})
         train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
         return folder

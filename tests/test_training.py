@@ -41,7 +41,8 @@ class StopHalfWay(Watcher):
 
 @pytest.mark.parametrize("device", sorted({"cpu", choose_device().type}))
 def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, model_id, device):
-    plan = short_plan(dataset, model_id, "quick", epochs=8, start=None)
+    epochs = 3 if model_id in ("reference", "dvfnet", "fusion-boa") else 8
+    plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None)
     card = train(dataset, plan, tmp_path, Watcher(), minutes=10, device_name=device)
     assert card.scores["test"].balanced_accuracy == 1
     assert card.training.devices[0].startswith("CPU" if device == "cpu" else "GPU")
