@@ -103,8 +103,8 @@ def surface(image: Pixels, random: Generator) -> Pixels:
     """A wall, a road or a snowfield: a picture's fine grain, in a dull colour and with no shape."""
     size = (np.array(image.shape[:2]) * random.uniform(0.3, 1)).astype(int).clip(1)
     top, left = random.integers(image.shape[:2] - size + 1)
-    part = image[top : top + size[0], left : left + size[1]].astype(np.float32)
-    part = cv2.resize(part, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA)
+    cut = image[top : top + size[0], left : left + size[1]].astype(np.float32)
+    part = cv2.resize(cut, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA)
     grain = part - cv2.GaussianBlur(part, (0, 0), np.exp(random.uniform(0.5, 3.2)))
     if random.random() < 0.6:  # Random phases keep the spectrum, and nothing else.
         phases = np.angle(np.fft.rfft2(random.normal(size=part.shape[:2])))[..., None]
