@@ -99,11 +99,16 @@ def disc(random: Generator) -> Pixels:
     return (inside * face + (1 - inside) * ground).clip(0, 255).astype(np.uint8)
 
 
+def random_part(image: Pixels, least: float, most: float, random: Generator) -> Pixels:
+    """Its sides are between these shares of the image's."""
+    size = (np.array(image.shape[:2]) * random.uniform(least, most)).astype(int).clip(8)
+    top, left = random.integers(image.shape[:2] - size + 1)
+    return image[top : top + size[0], left : left + size[1]]
+
+
 def surface(image: Pixels, random: Generator) -> Pixels:
     """A wall, a road or a snowfield: a picture's fine grain, in a dull colour and with no shape."""
-    size = (np.array(image.shape[:2]) * random.uniform(0.3, 1)).astype(int).clip(1)
-    top, left = random.integers(image.shape[:2] - size + 1)
-    cut = image[top : top + size[0], left : left + size[1]].astype(np.float32)
+    cut = random_part(image, 0.3, 1, random).astype(np.float32)
     part = cv2.resize(cut, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_AREA)
     grain = part - cv2.GaussianBlur(part, (0, 0), np.exp(random.uniform(0.5, 3.2)))
     if random.random() < 0.6:  # Random phases keep the spectrum, and nothing else.

@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 
 from skin_models.data.augmentation import Augmentation, augment
 from skin_models.data.datasets import Dataset
-from skin_models.data.drawings import DRAWINGS, surface
+from skin_models.data.drawings import DRAWINGS, random_part, surface
 from skin_models.data.loading import read_images
 from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError
@@ -110,9 +110,7 @@ def _close_up(image: Pixels, kind: str, random: Generator) -> Pixels:
     """Part of an everyday photograph is a real texture, which whole ones teach little about."""
     if kind not in ("everyday", "x-ray") or random.random() < 0.4:
         return image
-    size = (np.array(image.shape[:2]) * random.uniform(0.12, 0.5)).astype(int).clip(8)
-    top, left = random.integers(image.shape[:2] - size + 1)
-    return image[top : top + size[0], left : left + size[1]]
+    return random_part(image, 0.12, 0.5, random)
 
 
 def _spoilt(image: Pixels, random: Generator) -> Pixels:
