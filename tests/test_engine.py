@@ -58,7 +58,7 @@ def test_dvfnet_answers_alike_in_bfloat16(monkeypatch, halved):
     model.freeze()
     assert any(weight.dtype == torch.bfloat16 for weight in model.parameters()) == halved
     found = model.head(model.infer(images)).softmax(1)
-    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-4, rtol=0)
+    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-6, rtol=0)
 
 
 def test_weights_that_are_paged_out_keep_their_values_and_layout(home):
