@@ -16,6 +16,7 @@ from skin_models.models.paging import page_out
 TILE, PATCH = 4, 6
 LEAST_CHANNELS = 128  # With fewer, moving the tiles about costs more than is saved.
 LEAST_TILES = 32  # With fewer, transforming the kernels does.
+_GROUPED = [0, 0], [1, 1], [1, 1], PATCH**2  # padding, stride, dilation and groups
 
 
 def _both_axes(rows: list[list[float]]) -> Tensor:
@@ -44,6 +45,7 @@ _TO_TILES = _both_axes(
 class Convolution(nn.Conv2d):
     """A padded 3 × 3 layer that takes the faster route."""
 
+    bias: nn.Parameter
     kernels: Tensor | None = None
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -51,8 +53,8 @@ class Convolution(nn.Conv2d):
 
     def freeze(self) -> None:
         """Transform the kernels once and for all. They take four times the weights' memory."""
-        if self.in_channels >= LEAST_CHANNELS:
-            self.kernels = _kernels(self.weight.detach())
+        if self.in_channels >= LEAST_CHANNELS and torch.backends.mkldnn.is_available():
+            self.kernels = _packed(_kernels(self.weight.detach()))
             page_out(self)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -64,7 +66,10 @@ class Convolution(nn.Conv2d):
         if height % TILE or width % TILE:
             whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
             return self.forward(whole_tiles)[:, :, :height, :width]
-        return _Convolution.apply(x, self.weight, self.bias, self.kernels)
+        if self.kernels is None or x.requires_grad:
+            return _Convolution.apply(x, self.weight, self.bias)
+        products = _packed_products(_patches(x), self.kernels)
+        return _pixels(products, x.shape).add_(self.bias[:, None, None])
 
 
 def _kernels(weight: Tensor) -> Tensor:
@@ -73,20 +78,40 @@ def _kernels(weight: Tensor) -> Tensor:
     return (_OF_KERNELS @ taps.reshape(9, -1)).view(PATCH**2, *taps.shape[2:])
 
 
+def _packed(kernels: Tensor) -> Tensor:
+    """As the weights of a grouped 1 × 1 convolution, in the order in which oneDNN reads them.
+    A matrix product would sort them anew for each image, which takes as long as multiplying."""
+    weight = kernels.mT.flatten(0, 1)[..., None, None].contiguous()
+    typical_input = [1, PATCH**2 * kernels.shape[1], 16, 1]
+    return torch.ops.mkldnn._reorder_convolution_weight(weight, *_GROUPED, typical_input)
+
+
+def _packed_products(patches: Tensor, kernels: Tensor) -> Tensor:
+    column = patches.transpose(0, 1).view(1, patches.shape[1], 1, -1).permute(0, 3, 1, 2)
+    products = torch.ops.mkldnn._convolution_pointwise(
+        column, kernels, None, *_GROUPED, "none", [], ""
+    )
+    return products.permute(0, 2, 3, 1).reshape(patches.shape[1], PATCH**2, -1).transpose(0, 1)
+
+
 def _patches(x: Tensor) -> Tensor:
     """(N, C, H, W) to (36, tiles, C): the transformed 6 × 6 patch around each 4 × 4 tile."""
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
     places = _numbered(padded.shape[:3]).unfold(1, PATCH, TILE).unfold(2, PATCH, TILE)
-    patches = padded.flatten(0, 2).index_select(0, places.permute(3, 4, 0, 1, 2).flatten())
-    return (_OF_PATCHES @ patches.view(PATCH**2, -1)).view(PATCH**2, -1, x.shape[1])
+    patches = padded.flatten(0, 2).index_select(0, places.flatten())
+    return _each(_OF_PATCHES, patches.view(-1, PATCH**2, x.shape[1])).transpose(0, 1)
 
 
-def _convolve(patches: Tensor, kernels: Tensor, shape: torch.Size) -> Tensor:
+def _each(transform: Tensor, tiles: Tensor) -> Tensor:
+    """Tile by tile, which stays in the cache and is thrice as fast as one wide product."""
+    return transform.expand(len(tiles), -1, -1).bmm(tiles)
+
+
+def _pixels(products: Tensor, shape: torch.Size) -> Tensor:
     count, _, height, width = shape
-    tiles = (_TO_TILES @ (patches @ kernels).flatten(1)).view(count * height * width, -1)
-    places = _numbered((TILE, TILE, count, height // TILE, width // TILE)).permute(2, 3, 0, 4, 1)
-    pixels = tiles.index_select(0, places.flatten())
-    return pixels.view(count, height, width, -1).permute(0, 3, 1, 2)
+    tiles = _each(_TO_TILES, products.transpose(0, 1))
+    rows = tiles.view(-1, width // TILE, TILE, TILE * tiles.shape[2]).transpose(1, 2)
+    return rows.reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
 
 def _numbered(shape: Sequence[int]) -> Tensor:
@@ -96,25 +121,22 @@ def _numbered(shape: Sequence[int]) -> Tensor:
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, kernels: Tensor | None
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         patches = _patches(x)
         ctx.save_for_backward(patches, weight)
-        kernels = _kernels(weight) if kernels is None else kernels
         # Detached, because autograd lets nobody change in place a view that was made here.
-        return _convolve(patches, kernels, x.shape).add_(bias[:, None, None]).detach()
+        return _pixels(patches @ _kernels(weight), x.shape).add_(bias[:, None, None]).detach()
 
     @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor, None]:
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor]:
         patches, weight = ctx.saved_tensors
         of_x = of_weight = None
         if ctx.needs_input_grad[0]:
             mirrored = _kernels(weight.flip(2, 3).transpose(0, 1))
-            of_x = _convolve(_patches(slopes), mirrored, slopes.shape)
+            of_x = _pixels(_patches(slopes) @ mirrored, slopes.shape)
         if ctx.needs_input_grad[1]:
             tiles = slopes.unfold(2, TILE, TILE).unfold(3, TILE, TILE).permute(4, 5, 0, 2, 3, 1)
             spread = (_TO_TILES.T @ tiles.reshape(TILE**2, -1)).view(PATCH**2, -1, len(weight))
             kernels = _OF_KERNELS.T @ (spread.mT @ patches).flatten(1)
             of_weight = kernels.view(3, 3, *weight.shape[:2]).permute(2, 3, 0, 1)
-        return of_x, of_weight, slopes.sum((0, 2, 3)), None
+        return of_x, of_weight, slopes.sum((0, 2, 3))
