@@ -7,6 +7,7 @@ import torch
 
 import skin_models
 from skin_models.analysis.answer import Answer
+from skin_models.analysis.prediction import answer_files
 from skin_models.data.diagnoses import FULL_NAMES
 from skin_models.imaging.colour import squares_of
 from skin_models.models import weights
@@ -51,13 +52,21 @@ def test_it_can_be_built_on_other_val_images(tmp_path, command, monkeypatch):
     assert [member.card.model for member in members] == ["lstm-cnn", "dual-auto-elm"]
 
 
-def test_it_refuses_to_answer_once_a_member_has_changed(tmp_path):
+def test_the_shipped_one_was_weighted_on_the_shipped_members():
+    assert not weights.shared_trained("consensus").notices
+
+
+def test_a_stored_one_still_answers_after_a_member_is_retrained_and_says_so(tmp_path, image_file):
     folder = shutil.copytree(weights.SHIPPED_FOLDER / "consensus", tmp_path / "run")
     card = json.loads((folder / "card.json").read_bytes())
     card["options"]["members"]["lstm-cnn"] = "another"
     (folder / "card.json").write_text(json.dumps(card))
-    with pytest.raises(skin_models.WeightsError, match="lstm-cnn has changed"):
-        skin_models.analyse(lesion(), folder)
+    analysis = skin_models.analyse(image_file, folder, force=True)
+    (listed,) = answer_files(weights.shared_trained(folder), [image_file], force=True)
+    for answer in (analysis, listed):
+        assert answer.card.scores == weights.read_card("consensus").scores
+        assert sum("has been retrained" in notice for notice in answer.notices) == 1
+        assert any(notice.startswith("LSTM-CNN") for notice in answer.notices)
 
 
 def test_disagreement_is_said_in_words():

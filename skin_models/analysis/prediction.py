@@ -77,7 +77,7 @@ def answer_files(
 
     def answer(path: Path) -> Answer:
         specimen = Specimen(read_image(path))
-        notices = [*specimen.admit(trained.card, force), *specimen.warnings]
+        notices = [*specimen.admit(trained.card, force), *trained.notices, *specimen.warnings]
         evenly = run_model(trained.model, [specimen.input_for(trained.model)])[1][0]
         return Answer(trained.card, evenly, case_mix, notices)
 

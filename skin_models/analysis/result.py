@@ -65,7 +65,7 @@ class Analysis(Answer):
                 evenly = probabilities_from(self.model, self._features)
             else:
                 self._features, evenly = run_model(self.model, [square])
-        super().__init__(trained.card, evenly[0], case_mix, admitted.result())
+        super().__init__(trained.card, evenly[0], case_mix, [*admitted.result(), *trained.notices])
 
     @property
     def notices(self) -> list[str]:

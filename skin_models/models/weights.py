@@ -37,6 +37,7 @@ class Trained:
     model: SkinModel
     card: Card
     members: tuple["Trained", ...] = ()  # of the consensus
+    notices: tuple[str, ...] = ()  # for each of its answers
 
 
 def locate(source: ModelSource) -> Path:
@@ -88,14 +89,14 @@ def _load(source: ModelSource, load_member: Callable[[str], Trained]) -> Trained
     if not isinstance(model, Consensus):
         return Trained(model, card)
     members = tuple(map(load_member, model.options.members))
-    for member in members:
-        if member.card.sha256 != model.options.members[member.card.model]:
-            raise WeightsError(
-                f"{member.card.model} has changed since the models were combined: train "
-                f"{card.model} again."
-            )
     model.members.extend(member.model for member in members)
-    return Trained(model, card, members)
+    notices = tuple(
+        f"{member.model.about.title} has been retrained since these models were combined. Its vote "
+        "counts as before, but the scores and thresholds date from then: train consensus again."
+        for member in members
+        if member.card.sha256 != model.options.members[member.card.model]
+    )
+    return Trained(model, card, members, notices)
 
 
 def _filled[AnyNetwork: Network](
