@@ -34,6 +34,9 @@ def test_grad_cam_agrees_with_the_grad_cam_package(model_id):
     square = to_square(lesion(centre=(0.4, 0.6)), model.options.side)
     analysis = skin_models.analyse(square, model_id)
     images = to_batch(torch.from_numpy(square)[None])
+    if analysis.model.engine_rounds:  # The package must start from the same rounded maps.
+        rounded = analysis.model.infer(images)
+        model.features = lambda _: {name: m.clone().requires_grad_() for name, m in rounded.items()}
     hookable = Hookable(model)
     with GradCAM(hookable, [hookable.tap]) as oracle:
         for index, label in enumerate(model.classes):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -9,8 +10,10 @@ import skin_models
 from skin_models.imaging.colour import squares_of
 from skin_models.models import engine, vgg
 from skin_models.models.grad_cam import grad_cams
+from skin_models.models.integer_linear import IntegerLinear
 from skin_models.models.paging import page_out
 from skin_models.models.registry import MODELS
+from skin_models.models.storage import deserialise, serialise
 from skin_models.models.weights import shared_trained
 from tests.drawing import RED, lesion
 
@@ -23,8 +26,10 @@ def test_the_engine_agrees_with_pytorch(model_id):
     images = squares_of(IMAGES, model.options.side)
     fast, eager = model.engine.features(images), model.features(images)
     assert list(fast) == list(eager)
+    assert model.engine_rounds == (model_id == "reference")
+    of_answers, of_maps = (0.02, 0.1) if model.engine_rounds else (1e-4, 1e-3)
     torch.testing.assert_close(
-        *(model.head(f).softmax(1) for f in (fast, eager)), atol=1e-4, rtol=0
+        *(model.head(f).softmax(1) for f in (fast, eager)), atol=of_answers, rtol=0
     )
     unfrozen = skin_models.load(model_id)
     for index in range(len(IMAGES)):
@@ -32,7 +37,26 @@ def test_the_engine_agrees_with_pytorch(model_id):
             grad_cams(network, {name: maps[[index]] for name, maps in features.items()})
             for network, features in ((model, fast), (unfrozen, eager))
         )
-        assert found == pytest.approx(exact, abs=1e-3)
+        assert found == pytest.approx(exact, abs=of_maps)
+
+
+def test_an_engine_that_rounds_gives_its_first_images_the_answer_of_later_ones():
+    model = skin_models.load("reference")
+    model.freeze()
+    image = squares_of(IMAGES[:1], 64)
+    with ThreadPoolExecutor(2) as pool:
+        first = list(pool.map(model.infer, [image] * 2))
+    later = model.infer(image.expand(2, -1, -1, -1))["stage 4"][1:]
+    assert all(torch.equal(features["stage 4"], later) for features in first)
+    assert not torch.equal(model.features(image)["stage 4"], later)
+
+
+def test_only_weights_that_were_stored_as_int8_are_multiplied_in_it():
+    layer = IntegerLinear(torch.nn.Linear(300, 200))
+    for int8 in (False, True):
+        layer.load_state_dict(deserialise(serialise(layer, int8)))
+        layer.freeze()
+        assert layer.rounds == int8
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only there do programs commonly fork.")

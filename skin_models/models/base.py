@@ -56,6 +56,7 @@ class Network(nn.Module, ABC):
     preprocess_is_exportable: ClassVar[bool] = True
     small: ClassVar[bool] = False  # too small to gain from a second thread
     engine: Engine | None = None
+    engine_rounds = False  # so that its answers differ a little from PyTorch's
 
     def __init__(self, classes: Sequence[str]) -> None:
         super().__init__()

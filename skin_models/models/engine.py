@@ -11,7 +11,7 @@ import threading
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,20 +42,13 @@ class Engine:
         self._network, self._sha256 = network, sha256
         self._sessions: dict[tuple[int, ...], Any] = {}
         self._asked: Counter[tuple[int, ...]] = Counter()
+        self._starting = threading.Lock()
 
     def features(self, images: Tensor) -> dict[str, Tensor] | None:
         if not self._network.preprocess_is_exportable:
             with one_thread():
                 images = self._network.preprocess(images)
-        shape = tuple(images.shape[1:])
-        self._asked[shape] += len(images)
-        if shape not in self._sessions and self._asked[shape] >= EAGER_IMAGES:
-            self._sessions[shape] = None  # Other threads carry on in PyTorch meanwhile.
-            try:
-                self._sessions[shape] = self._start(images[:1])
-            except Exception:  # The exporter and the runtime have no common kind.
-                logging.getLogger(__name__).warning("Staying with PyTorch.", exc_info=True)
-        if not (session := self._sessions.get(shape)):
+        if not (session := self._session_for(images)):
             return None
 
         def run(pixels: np.ndarray) -> list[np.ndarray]:
@@ -70,6 +63,20 @@ class Engine:
         names = (output.name for output in session.get_outputs())
         return dict(zip(names, map(torch.from_numpy, outputs), strict=True))
 
+    def _session_for(self, images: Tensor) -> Any:
+        """One that rounds answers from the first image on, so that an image has one answer.
+        While any other starts, other threads carry on in PyTorch."""
+        shape, at_once = tuple(images.shape[1:]), self._network.engine_rounds
+        self._asked[shape] += len(images)
+        with self._starting if at_once else nullcontext():
+            if shape not in self._sessions and (at_once or self._asked[shape] >= EAGER_IMAGES):
+                self._sessions[shape] = None
+                try:
+                    self._sessions[shape] = self._start(images[:1])
+                except Exception:  # The exporter and the runtime have no common kind.
+                    logging.getLogger(__name__).warning("Staying with PyTorch.", exc_info=True)
+            return self._sessions.get(shape)
+
     def _start(self, example: Tensor) -> Any:
         import onnxruntime
 
@@ -77,6 +84,8 @@ class Engine:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1 if self._network.small else torch.get_num_threads()
         settings.log_severity_level = 3
+        # A thread that spins for long takes a core from the gate, or from another visitor.
+        settings.add_session_config_entry("session.intra_op.spin_duration_us", "50")
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(self._graph(example), settings, providers)

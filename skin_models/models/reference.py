@@ -9,6 +9,7 @@ from skin_models.data.augmentation import Augmentation
 from skin_models.imaging.colour import imagenet_standardise
 from skin_models.models import timm_networks
 from skin_models.models.base import About, Features, Options, SkinModel
+from skin_models.models.integer_linear import IntegerLinear, IntegerLinearAfterGelu
 from skin_models.models.recipe import SHIPPED, Descent, Recipe
 from skin_models.models.views import View, activation_view
 
@@ -148,8 +149,19 @@ class Reference(SkinModel):
     def __init__(self, classes: Sequence[str], options: ReferenceOptions) -> None:
         super().__init__(classes, options)
         self.backbone = timm_networks.untrained(CONVNEXT, drop_path_rate=0.15)
+        for stage in self.backbone.stages:
+            for block in stage.blocks:
+                block.mlp.fc1 = IntegerLinear(block.mlp.fc1)
+                block.mlp.fc2 = IntegerLinearAfterGelu(block.mlp.fc2)
         self.classifier = nn.Linear(self.backbone.num_features, len(classes))
         nn.init.normal_(self.classifier.weight, std=0.005)
+
+    def freeze(self, sha256: str | None = None) -> None:
+        super().freeze(sha256)
+        layers = [layer for layer in self.modules() if isinstance(layer, IntegerLinear)]
+        for layer in layers:
+            layer.freeze()
+        self.engine_rounds = any(layer.rounds for layer in layers)
 
     def preprocess(self, images: Tensor) -> Tensor:
         return imagenet_standardise(images)

@@ -25,19 +25,23 @@ def serialise(model: nn.Module, int8: bool = False) -> bytes:
     for name, tensor in model.state_dict().items():
         if not tensor.is_floating_point() or tensor.ndim < 2:
             stored[name] = tensor
-        elif int8 and tensor.numel() > LARGE_MATRIX and (rounded := _as_int8(tensor)):
-            stored[name], stored[name + SCALE] = rounded
+        elif int8 and tensor.numel() > LARGE_MATRIX and int8_error(tensor) <= MOST_ERROR:
+            stored[name], stored[name + SCALE] = as_int8(tensor)
         else:
             stored[name] = tensor.half()
     return safetensors.torch.save({name: t.cpu().contiguous() for name, t in stored.items()})
 
 
-def _as_int8(matrix: Tensor) -> tuple[Tensor, Tensor] | None:
-    """The whole steps and each channel's step size, unless they would be too coarse."""
+def as_int8(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The whole steps, and each output channel's step size."""
     scale = matrix.abs().amax(tuple(range(1, matrix.ndim)), keepdim=True).clamp_min(1e-20) / 127
-    steps = (matrix / scale).round()
-    too_coarse = (steps * scale - matrix).norm() > MOST_ERROR * matrix.norm()
-    return None if too_coarse else (steps.to(torch.int8), scale)
+    return (matrix / scale).round().to(torch.int8), scale
+
+
+def int8_error(matrix: Tensor) -> float:
+    """How far that rounding moves it, as a share of its norm."""
+    steps, scale = as_int8(matrix := matrix.detach())
+    return float((steps * scale - matrix).norm() / matrix.norm().clamp_min(1e-20))
 
 
 def deserialise(content: bytes) -> dict[str, Tensor]:

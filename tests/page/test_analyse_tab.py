@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 import skin_models
 from skin_models.data.splits import Case
 from skin_models.models.registry import ON_OFFER
+from skin_models.models.weights import shared_trained
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
 from tests.drawing import RED, lesion, save
@@ -57,7 +58,9 @@ def test_every_entrance_gives_the_same_probabilities(page, tmp_path, command, an
     path = save(tmp_path / "turned.jpg", lesion(1100, 1700), exif=exif)
     upload(page, path)
     choose(page, any_model)
-    model = skin_models.load(any_model)
+    # A loaded module works in float32, where Reference's engine rounds.
+    rounds = any_model in ("reference", "consensus")
+    model = shared_trained(any_model).model if rounds else skin_models.load(any_model)
     (row,) = csv.DictReader(command("predict", path, "--model", any_model).out.splitlines())
     evaluated = evaluate(model, [Case(path, "MEL")] * 3, Watcher()).probabilities[0]
     expected = pytest.approx(skin_models.analyse(path, any_model).probabilities, abs=1e-4)
