@@ -47,11 +47,12 @@ _PAPER_PASS = 5.25
 
 
 def _distil(
-    part: str, learning_rate: float, side_scales: tuple[float, ...], time_share: float
+    name: str, learning_rate: float, side_scales: tuple[float, ...], time_share: float
 ) -> Descent:
+    """The first word of its name is the backbone that it trains."""
     return Descent(
-        name=part,
-        part=part.lower(),
+        name=name,
+        part=name.split()[0].lower(),
         epochs=100,
         time_share=time_share,
         batch=48,
@@ -138,6 +139,7 @@ class FusionBoa(SkinModel):
             stages=(
                 _distil("ShuffleNet", 8e-3, (0.7, 0.7, 0.7, 0.94, 1), time_share=1.4),
                 _distil("Xception", 3e-3, (0.49, 0.49, 0.72, 1), time_share=0.5),
+                _distil("Xception again", 2.5e-3, (0.72, 0.72, 0.72, 1), time_share=1),
                 Fit(
                     name=SEARCH,
                     epochs=1,
