@@ -89,6 +89,7 @@ def take_notes(stage: Descent, train: ImageStore, watcher: Watcher) -> dict[str,
     # Half-way to white, so that the few directions that separate the classes do not drown the rest.
     projection = directions[:, -HINTS:] / variances[-HINTS:].clamp_min(1e-6) ** 0.25
     projection /= (rows @ projection).square().sum(1).mean().sqrt().clamp_min(1e-6)
+    projection = projection.contiguous()  # as a checkpoint restores it, or products round otherwise
     return {"logits": torch.cat(logits), "hints": rows @ projection, "projection": projection}
 
 
