@@ -16,7 +16,6 @@ from skin_models.models.paging import page_out
 TILE, PATCH = 4, 6
 LEAST_CHANNELS = 128  # With fewer, moving the tiles about costs more than is saved.
 LEAST_TILES = 32  # With fewer, transforming the kernels does.
-_GROUPED = [0, 0], [1, 1], [1, 1], PATCH**2  # padding, stride, dilation and groups
 
 
 def _both_axes(rows: list[list[float]]) -> Tensor:
@@ -45,7 +44,6 @@ _TO_TILES = _both_axes(
 class Convolution(nn.Conv2d):
     """A padded 3 × 3 layer that takes the faster route."""
 
-    bias: nn.Parameter
     kernels: Tensor | None = None
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -53,8 +51,8 @@ class Convolution(nn.Conv2d):
 
     def freeze(self) -> None:
         """Transform the kernels once and for all. They take four times the weights' memory."""
-        if self.in_channels >= LEAST_CHANNELS and torch.backends.mkldnn.is_available():
-            self.kernels = _packed(_kernels(self.weight.detach()))
+        if self.in_channels >= LEAST_CHANNELS:
+            self.kernels = _kernels(self.weight.detach())
             page_out(self)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -66,32 +64,13 @@ class Convolution(nn.Conv2d):
         if height % TILE or width % TILE:
             whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
             return self.forward(whole_tiles)[:, :, :height, :width]
-        if self.kernels is None or x.requires_grad:
-            return _Convolution.apply(x, self.weight, self.bias)
-        products = _packed_products(_patches(x), self.kernels)
-        return _pixels(products, x.shape).add_(self.bias[:, None, None])
+        return _Convolution.apply(x, self.weight, self.bias, self.kernels)
 
 
 def _kernels(weight: Tensor) -> Tensor:
     """(outputs, inputs, 3, 3) to (36, inputs, outputs)."""
     taps = weight.permute(2, 3, 1, 0)
     return (_OF_KERNELS @ taps.reshape(9, -1)).view(PATCH**2, *taps.shape[2:])
-
-
-def _packed(kernels: Tensor) -> Tensor:
-    """As the weights of a grouped 1 × 1 convolution, in the order in which oneDNN reads them.
-    A matrix product would sort them anew for each image, which takes as long as multiplying."""
-    weight = kernels.mT.flatten(0, 1)[..., None, None].contiguous()
-    typical_input = [1, PATCH**2 * kernels.shape[1], 16, 1]
-    return torch.ops.mkldnn._reorder_convolution_weight(weight, *_GROUPED, typical_input)
-
-
-def _packed_products(patches: Tensor, kernels: Tensor) -> Tensor:
-    column = patches.transpose(0, 1).view(1, patches.shape[1], 1, -1).permute(0, 3, 1, 2)
-    products = torch.ops.mkldnn._convolution_pointwise(
-        column, kernels, None, *_GROUPED, "none", [], ""
-    )
-    return products.permute(0, 2, 3, 1).reshape(patches.shape[1], PATCH**2, -1).transpose(0, 1)
 
 
 def _patches(x: Tensor) -> Tensor:
@@ -103,7 +82,7 @@ def _patches(x: Tensor) -> Tensor:
 
 
 def _each(transform: Tensor, tiles: Tensor) -> Tensor:
-    """Tile by tile, which stays in the cache and is thrice as fast as one wide product."""
+    """Tile by tile, which stays in the cache and is faster than one wide product."""
     return transform.expand(len(tiles), -1, -1).bmm(tiles)
 
 
@@ -121,14 +100,17 @@ def _numbered(shape: Sequence[int]) -> Tensor:
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, kernels: Tensor | None
+    ) -> Tensor:
         patches = _patches(x)
         ctx.save_for_backward(patches, weight)
+        kernels = _kernels(weight) if kernels is None else kernels
         # Detached, because autograd lets nobody change in place a view that was made here.
-        return _pixels(patches @ _kernels(weight), x.shape).add_(bias[:, None, None]).detach()
+        return _pixels(patches @ kernels, x.shape).add_(bias[:, None, None]).detach()
 
     @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor]:
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor, None]:
         patches, weight = ctx.saved_tensors
         of_x = of_weight = None
         if ctx.needs_input_grad[0]:
@@ -139,4 +121,4 @@ class _Convolution(torch.autograd.Function):
             spread = (_TO_TILES.T @ tiles.reshape(TILE**2, -1)).view(PATCH**2, -1, len(weight))
             kernels = _OF_KERNELS.T @ (spread.mT @ patches).flatten(1)
             of_weight = kernels.view(3, 3, *weight.shape[:2]).permute(2, 3, 0, 1)
-        return of_x, of_weight, slopes.sum((0, 2, 3))
+        return of_x, of_weight, slopes.sum((0, 2, 3)), None
