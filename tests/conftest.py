@@ -16,7 +16,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.run import train
 from tests.drawing import BLUE, BROWN, RED, class_folders, lesion, save
 from tests.lenient_gate import lenient_looks, strict_looks
-from tests.plans import short_plan
+from tests.plans import one_check_a_stage, short_plan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -90,7 +90,8 @@ def small_run(two_colours, tmp_path_factory):
         dataset, folder = open_dataset(two_colours), tmp_path_factory.mktemp(model)
         plan = short_plan(dataset, model, epochs=2, teacher_side=64)
         recipe = plan.recipe.model_copy(update={"options": {"side": 96}})
-        train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
+        with one_check_a_stage():
+            train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
         return folder
 
     return run

@@ -1,5 +1,13 @@
+from unittest.mock import patch
+
 from skin_models.models.recipe import RANDOM
+from skin_models.training import loop
 from skin_models.training.run import make_plan
+
+
+def one_check_a_stage():
+    """Each check writes a checkpoint, which is most of a large model's time in a tiny run."""
+    return patch.object(loop, "CHECKS_PER_STAGE", 1)
 
 
 def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **changes):
