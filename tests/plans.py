@@ -6,7 +6,7 @@ from skin_models.training.run import make_plan
 
 
 def one_check_a_stage():
-    """Each check writes a checkpoint, which is most of a large model's time in a tiny run."""
+    """Each check writes a checkpoint, and ten take a third of a large model's tiny run."""
     return patch.object(loop, "CHECKS_PER_STAGE", 1)
 
 
