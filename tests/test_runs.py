@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import zipfile
 
@@ -20,6 +21,7 @@ from skin_models.training.run import make_plan
 from skin_models.training.settings import adjusted_recipe, default_settings
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import RunState
+from skin_models.ui import desk
 from tests.conftest import ROOT
 from tests.drawing import lesion
 
@@ -127,3 +129,17 @@ time.sleep(300)
             app.kill()
     with FileLock(run.folder / ".lock", timeout=20):  # The worker holds it for as long as it lives.
         assert 0 < RunState.load(run.folder).position.progress < 1
+
+
+def test_closing_the_desk_ends_its_check_of_the_files(two_colours, monkeypatch):
+    def slowly(paths):
+        for _ in paths:
+            time.sleep(0.2)
+            yield None
+
+    monkeypatch.setattr(desk, "unreadable_files", slowly)
+    before, teachers = set(threading.enumerate()), desk.Desk()
+    teachers.choose(two_colours)
+    teachers.close()
+    assert set(threading.enumerate()) <= before
+    assert teachers.chosen.checked < 1

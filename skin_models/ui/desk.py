@@ -21,7 +21,7 @@ class Chosen:
     def __init__(self, source: Path, columns: Columns) -> None:
         self.source, self.columns = source, columns
         self.dataset: Dataset | None = None
-        self.failure, self.checked, self.dropped = "", 0.0, False
+        self.failure, self.checked, self._dropped = "", 0.0, False
         try:
             self.dataset = dataset = open_dataset(source, named=columns)
         except DatasetError as error:
@@ -30,12 +30,19 @@ class Chosen:
         self.problems = list(dataset.problems)
         pictured = dataset.classes[:MOST_PICTURED_CLASSES]
         self.thumbnails = {label: _thumbnails(dataset, label) for label in pictured}
-        threading.Thread(target=self._check, args=(dataset,), daemon=True).start()
+        self._checking = threading.Thread(target=self._check, args=(dataset,), daemon=True)
+        self._checking.start()
+
+    def drop(self) -> None:
+        """Waits for the files being read, since their folder may be about to go."""
+        self._dropped = True
+        if self.dataset:
+            self._checking.join()
 
     def _check(self, dataset: Dataset) -> None:
         paths = [case.path for case in dataset.cases]
         for done, problem in enumerate(unreadable_files(paths)):
-            if self.dropped:
+            if self._dropped:
                 return
             self.problems += [problem] if problem else []
             self.checked = done / len(paths)
@@ -59,9 +66,9 @@ class Desk:
             return
         earlier, self.chosen = self.chosen, Chosen(source, columns or Columns())
         if earlier:
-            earlier.dropped = True
+            earlier.drop()
         if self._uploaded and self._uploaded.folder != source:
-            self.close()
+            self._release()
 
     def choose_zip(self, archive: Path, name: str) -> None:
         uploaded = UploadedDataset(archive, name)
@@ -69,6 +76,11 @@ class Desk:
         self._uploaded = uploaded
 
     def close(self) -> None:
+        if self.chosen:
+            self.chosen.drop()
+        self._release()
+
+    def _release(self) -> None:
         if self._uploaded:
             self._uploaded.release()
             self._uploaded = None
