@@ -139,6 +139,14 @@ class SkinModel(Network):
     def head(self, features: Features) -> Tensor:
         return self.classify(features) * self.logit_scale + self.logit_offsets
 
+    def nudged(self, features: Features, nudges: Tensor) -> Features:
+        """Copies of one image's features, each with a row of (copies, channels) `nudges` added at
+        every place of the Grad-CAM layer."""
+        copies = {
+            name: maps.expand(len(nudges), *maps.shape[1:]) for name, maps in features.items()
+        }
+        return copies | {self.grad_cam_layer: copies[self.grad_cam_layer] + nudges[..., None, None]}
+
     def forward(self, images: Tensor, without: str | None = None) -> Tensor:
         return self.head(self.features(images, without))
 

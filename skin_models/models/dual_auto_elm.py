@@ -1,6 +1,7 @@
 """DualAutoELM: autoencoders on the image and on its spectrum, read by an ELM."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar, Literal
 
@@ -270,7 +271,30 @@ class DualAutoElm(SkinModel):
         return torch.cat([maps.flatten(1) for maps in bottlenecks], 1)
 
     def classify(self, features: Features) -> Tensor:
+        if "sums" in features:
+            return self.elm.read(features["sums"])
         return self.elm(self.embedding(features))
+
+    @torch.no_grad()
+    def infer(self, images: Tensor, without: str | None = None) -> Features:
+        """With the ELM's `sums`, so that Grad-CAM need not read its large matrix again."""
+        features = super().infer(images, without)
+        if not self.engine or "spatial" not in self.options.read:
+            return features
+        with self.threads():
+            return features | {"sums": self.elm.sums(self.embedding(features))}
+
+    def nudged(self, features: Features, nudges: Tensor) -> Features:
+        if "sums" not in features:
+            return super().nudged(features, nudges)
+        return {"sums": features["sums"] + nudges @ self._sums_per_channel.T}
+
+    @cached_property
+    def _sums_per_channel(self) -> Tensor:
+        """(units, channels): what a nudge of one to the image's bottleneck adds."""
+        places, channels = (self.options.side // 4) ** 2, self.options.spatial_widths[1][-1]
+        first = self.options.read.index("spatial") * self.options.fft_widths[1][-1]
+        return self.elm.hidden_weight.unflatten(1, (-1, places))[:, first:][:, :channels].sum(2)
 
     def _reconstruct(self, features: Features, domain: str) -> Tensor:
         return self._autoencoders()[domain].decoder(features[f"{domain} bottleneck"]).float()

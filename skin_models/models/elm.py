@@ -32,14 +32,19 @@ class ExtremeLearningMachine(nn.Module):
         weights = functional.embedding(self.sign_bits.int(), weights_of_byte)
         return weights.flatten(1)[:, : self.features]
 
-    def hidden(self, features: Tensor) -> Tensor:
+    def sums(self, features: Tensor) -> Tensor:
         # Casting so large a matrix to half precision at every step would cost more than it saves.
         with torch.autocast(features.device.type, enabled=False):
-            sums = functional.linear(features.float(), self.hidden_weight, self.hidden_bias)
-        return sums.sigmoid() - 0.5  # Centred for a better-conditioned solve; the bias absorbs it.
+            return functional.linear(features.float(), self.hidden_weight, self.hidden_bias)
+
+    def hidden(self, features: Tensor) -> Tensor:
+        return _activation(self.sums(features))
+
+    def read(self, sums: Tensor) -> Tensor:
+        return self.output(_activation(sums))
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.output(self.hidden(features))
+        return self.read(self.sums(features))
 
     @torch.no_grad()
     def fit(
@@ -80,6 +85,10 @@ class ExtremeLearningMachine(nn.Module):
 
     def _design(self, features: Tensor) -> Tensor:
         return functional.pad(self.hidden(features).cpu().double(), (0, 1), value=1)
+
+
+def _activation(sums: Tensor) -> Tensor:
+    return sums.sigmoid() - 0.5  # Centred for a better-conditioned solve; the bias absorbs it.
 
 
 def _unpack_after_loading(machine: ExtremeLearningMachine, _keys: Any) -> None:

@@ -27,13 +27,12 @@ def channel_weights(model: SkinModel, features: Features, classes: slice = ALL) 
 
 
 def _mean_gradients(model: SkinModel, features: Features, classes: slice) -> Tensor:
-    count, layer = len(model.classes[classes]), model.grad_cam_layer
+    maps = features[model.grad_cam_layer][0]
     with model.threads(), torch.inference_mode(False), torch.enable_grad():
         # One copy of the image per class gives every class's gradient in one backward pass.
-        copies = {name: maps.expand(count, *maps.shape[1:]) for name, maps in features.items()}
-        copies[layer] = copies[layer].clone().requires_grad_()
-        (gradients,) = torch.autograd.grad(model.head(copies)[:, classes].trace(), copies[layer])
-        return gradients.mean((2, 3))
+        nudges = maps.new_zeros(len(model.classes[classes]), len(maps)).requires_grad_()
+        scores = model.head(model.nudged(features, nudges))[:, classes]
+        return torch.autograd.grad(scores.trace(), nudges)[0] / maps[0].numel()
 
 
 def grad_cams(model: SkinModel, features: Features, classes: slice = ALL) -> Map:
