@@ -44,6 +44,11 @@ def int8_error(matrix: Tensor) -> float:
     return float((steps * scale - matrix).norm() / matrix.norm().clamp_min(1e-20))
 
 
+def is_int8(matrix: Tensor) -> bool:
+    """Whether it was stored so."""
+    return int8_error(matrix) < 1e-5
+
+
 def deserialise(content: bytes) -> dict[str, Tensor]:
     stored = safetensors.torch.load(content)
     return {
