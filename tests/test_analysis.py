@@ -36,7 +36,8 @@ def test_grad_cam_agrees_with_the_grad_cam_package(model_id):
     images = to_batch(torch.from_numpy(square)[None])
     if analysis.model.engine_rounds:  # The package must start from the same rounded maps.
         rounded = analysis.model.infer(images)
-        model.features = lambda _: {name: m.clone().requires_grad_() for name, m in rounded.items()}
+        rounded[model.grad_cam_layer].requires_grad_()
+        model.features = lambda _: rounded
     hookable = Hookable(model)
     with GradCAM(hookable, [hookable.tap]) as oracle:
         for index, label in enumerate(model.classes):

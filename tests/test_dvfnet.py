@@ -104,16 +104,6 @@ def test_winograd_gives_torchs_convolution_and_its_gradients(shape):
         assert (ours - theirs).norm() < 1e-4 * theirs.norm()
 
 
-@pytest.mark.parametrize("shape", [(1, 128, 4, 4), (1, 128, 12, 16), (3, 128, 6, 13)])
-def test_frozen_winograd_kernels_give_torchs_convolution(shape):
-    layer, x = Convolution(128, 40).requires_grad_(False), torch.randn(shape)
-    expected = torch.nn.Conv2d.forward(layer, x)
-    layer.freeze()
-    assert (layer(x) - expected).norm() < 1e-4 * expected.norm()
-    (slopes,) = torch.autograd.grad(layer(x.requires_grad_()).sum(), x)
-    assert slopes.any()
-
-
 def test_entropy_favours_noise_and_information_gain_does_not():
     labels = torch.arange(4000) % 2
     rows = torch.stack([torch.rand(4000), labels.float(), torch.zeros(4000)], 1)

@@ -8,11 +8,10 @@ import torch
 
 import skin_models
 from skin_models.imaging.colour import squares_of
-from skin_models.models import engine, vgg
+from skin_models.models import engine
 from skin_models.models.grad_cam import grad_cams
 from skin_models.models.integer_linear import IntegerLinear
 from skin_models.models.paging import page_out
-from skin_models.models.registry import MODELS
 from skin_models.models.storage import deserialise, serialise
 from skin_models.models.weights import shared_trained
 from tests.drawing import RED, lesion
@@ -20,13 +19,13 @@ from tests.drawing import RED, lesion
 IMAGES = [lesion(), lesion(colour=RED)]
 
 
-@pytest.mark.parametrize("model_id", [name for name, kind in MODELS.items() if kind.exportable])
 def test_the_engine_agrees_with_pytorch(model_id):
     model = shared_trained(model_id).model
     images = squares_of(IMAGES, model.options.side)
-    fast, eager = model.engine.features(images), model.features(images)
-    assert list(fast) == list(eager)
-    assert model.engine_rounds == (model_id == "reference")
+    fast, eager = model.infer(images), model.features(images)
+    assert list(fast)[: len(eager)] == list(eager)
+    assert not torch.equal(fast[model.grad_cam_layer], eager[model.grad_cam_layer])
+    assert model.engine_rounds == (model_id in ("reference", "dvfnet"))
     of_answers, of_maps = (0.02, 0.1) if model.engine_rounds else (1e-4, 1e-3)
     torch.testing.assert_close(
         *(model.head(f).softmax(1) for f in (fast, eager)), atol=of_answers, rtol=0
@@ -37,7 +36,10 @@ def test_the_engine_agrees_with_pytorch(model_id):
             grad_cams(network, {name: maps[[index]] for name, maps in features.items()})
             for network, features in ((model, fast), (unfrozen, eager))
         )
-        assert found == pytest.approx(exact, abs=of_maps)
+        # Scaling to the peak magnifies any rounding in the faint map of an unlikely class.
+        top = model.head(eager)[index].argmax() if model.engine_rounds else ...
+        assert found[top] == pytest.approx(exact[top], abs=of_maps)
+        assert abs(found - exact).mean() < of_maps / 5
 
 
 def test_an_engine_that_rounds_gives_its_first_images_the_answer_of_later_ones():
@@ -73,16 +75,13 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("halved", [False, True])
-def test_dvfnet_answers_alike_in_bfloat16(monkeypatch, halved):
-    monkeypatch.setattr(vgg, "cpu_has_bfloat16", lambda: halved)
-    model = skin_models.load("dvfnet")
-    images = squares_of(IMAGES[:1], model.options.side)
-    exact = model(images).softmax(1)
-    model.freeze()
-    assert any(weight.dtype == torch.bfloat16 for weight in model.parameters()) == halved
-    found = model.head(model.infer(images)).softmax(1)
-    torch.testing.assert_close(found, exact, atol=0.02 if halved else 1e-6, rtol=0)
+def test_dvfnet_rounds_only_while_its_weights_are_int8():
+    model, images = skin_models.load("dvfnet"), squares_of(IMAGES, 32)
+    for int8, least, most in ((True, 1e-3, 0.1), (False, 0, 1e-4)):
+        model.load_state_dict(deserialise(serialise(model, int8)))
+        model.freeze()
+        fast, exact = model.infer(images)["top"], model.features(images)["top"]
+        assert least < (fast - exact).norm() / exact.norm() < most
 
 
 def test_weights_that_are_paged_out_keep_their_values_and_layout(home):

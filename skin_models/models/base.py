@@ -89,6 +89,10 @@ class Network(nn.Module, ABC):
         self.eval().requires_grad_(False)
         self.engine = Engine(self, sha256) if self.exportable else None
 
+    def exporting(self, side: int) -> AbstractContextManager[object]:
+        """Entered while the trunk is traced for an engine."""
+        return nullcontext()
+
     @torch.no_grad()
     def infer(self, images: Tensor, without: str | None = None) -> Features:
         """`features`, by the fastest way that there is."""

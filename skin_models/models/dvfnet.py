@@ -91,7 +91,7 @@ class DvfNet(SkinModel):
     options_type = DvfOptions
     branches = ("VGG19 features", "HOG features")
     grad_cam_layer = "top"
-    exportable = False  # Diffusion and k-means run for as long as each image needs.
+    exportable = False  # VGG19 alone is: diffusion and k-means run as long as each image needs.
     choices: ClassVar = {
         "smote_tomek": Choice("SMOTE-Tomek", YES_OR_NO),
         "diffusion": Choice("Anisotropic diffusion", YES_OR_NO),
@@ -167,7 +167,8 @@ class DvfNet(SkinModel):
 
     def freeze(self, sha256: str | None = None) -> None:
         super().freeze(sha256)
-        self.vgg.freeze_convolutions()
+        self.vgg.freeze(sha256)
+        self.engine, self.engine_rounds = self.vgg.engine, self.vgg.engine_rounds
 
     def preprocess(self, images: Tensor) -> Tensor:
         return images
@@ -184,11 +185,22 @@ class DvfNet(SkinModel):
             features |= self.vgg.trunk(filtered)
         return features
 
+    @torch.no_grad()
+    def infer(self, images: Tensor, without: str | None = None) -> Features:
+        if without == "VGG19 features" or not self.engine:
+            return self.features(images, without)
+        with self.threads():
+            features = self.features(images, without="VGG19 features")
+        if without:
+            del features["hog"]
+        filtered = features["filtered"]
+        return features | (self.engine.run(filtered) or self.vgg.trunk(filtered))
+
     def embedding(self, features: Features) -> Tensor:
         """(N, 7876). A branch that was left out gives the training set's mean."""
         vgg, hog = self.standardiser.mean.expand(len(features["input"]), -1).split(WIDTHS, 1)
         if "top" in features:
-            vgg = self.vgg.embedding({"top": features["top"].float()})
+            vgg = self.vgg.embedding(features)
         return torch.cat([vgg, features.get("hog", hog)], 1)
 
     def _select(self, standardised: Tensor) -> Tensor:

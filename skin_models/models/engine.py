@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock
 from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
@@ -48,18 +49,22 @@ class Engine:
         if not self._network.preprocess_is_exportable:
             with one_thread():
                 images = self._network.preprocess(images)
+        return self.run(images)
+
+    def run(self, images: Tensor) -> dict[str, Tensor] | None:
+        """The graph alone, after any preprocessing that could not be exported."""
         if not (session := self._session_for(images)):
             return None
 
-        def run(pixels: np.ndarray) -> list[np.ndarray]:
+        def one(pixels: np.ndarray) -> list[np.ndarray]:
             return session.run(None, {"pixels": pixels[None]})
 
         batch = np.ascontiguousarray(images.permute(0, 2, 3, 1))
         if len(batch) == 1:
-            outputs = run(batch[0])
+            outputs = one(batch[0])
         else:
             with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-                outputs = list(map(np.concatenate, zip(*pool.map(run, batch), strict=True)))
+                outputs = list(map(np.concatenate, zip(*pool.map(one, batch), strict=True)))
         names = (output.name for output in session.get_outputs())
         return dict(zip(names, map(torch.from_numpy, outputs), strict=True))
 
@@ -106,15 +111,12 @@ class Engine:
         graph = _export(self._network, example)
         with suppress(OSError):  # A read-only or full disk only costs the next start some time.
             path = cache_folder("engines") / f"{made_from}-{_digest(graph)}.onnx"
-            write_atomically(path, graph)
-            for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-MOST_CACHED]:
-                old.unlink()
+            with FileLock(path.parent.with_suffix(".lock")):  # Another process may be at it too.
+                write_atomically(path, graph)
+                for old in sorted(path.parent.iterdir(), key=os.path.getmtime)[:-MOST_CACHED]:
+                    old.unlink()
             return path
         return graph
-
-
-def cpu_has_bfloat16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def one_thread() -> AbstractContextManager[object]:
@@ -149,7 +151,8 @@ class _Trunk(nn.Module):
 def _export(network: Any, example: Tensor) -> bytes:
     graph = io.BytesIO()
     # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
-    with _exporting, torch.inference_mode(False), torch.no_grad():
+    side = example.shape[-1]
+    with _exporting, torch.inference_mode(False), torch.no_grad(), network.exporting(side):
         warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
         warnings.filterwarnings("ignore", module=r"torch\.onnx|skin_models\.models\.engine")
         torch.onnx.export(

@@ -1,6 +1,7 @@
 """DVFNet's VGG19, with the two dense layers that fine-tune it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -8,17 +9,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skin_models.imaging.colour import imagenet_standardise, to_grey
+from skin_models.data.synthetic import DRAWN, drawn
+from skin_models.imaging.colour import imagenet_standardise, squares_of, to_grey
 from skin_models.imaging.diffusion import diffuse
 from skin_models.models.base import Features, Network, layers_with_weights
-from skin_models.models.engine import cpu_has_bfloat16
+from skin_models.models.integer_convolution import IntegerConvolution
+from skin_models.models.storage import is_int8
 from skin_models.models.winograd import Convolution
 
 BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
 VGG_FEATURES = 4096
 
 
+def _convolutions(module: nn.Module) -> list[Convolution]:
+    return [layer for layer in module.modules() if isinstance(layer, Convolution)]
+
+
 class Vgg19(Network):
+    preprocess_is_exportable = False  # Diffusion runs for as long as each image needs.
+
     def __init__(self, classes: Sequence[str], colour: bool, diffusion: bool) -> None:
         super().__init__(classes)
         self.colour, self.diffusion = colour, diffusion
@@ -29,19 +38,35 @@ class Vgg19(Network):
         for layer in self.pretrained_layers():
             # With torch's default, a signal fades away over sixteen unnormalised layers.
             nn.init.kaiming_normal_(layer.get_parameter("weight"))
+        self._stand_ins: dict[nn.Module, IntegerConvolution] = {}
         self.wide = nn.Linear(512, VGG_FEATURES)
         self.classifier = nn.Sequential(
             nn.Dropout(0.2), nn.Linear(VGG_FEATURES, 512), nn.ReLU(), nn.Linear(512, len(classes))
         )
 
-    def freeze_convolutions(self) -> None:
-        if cpu_has_bfloat16():
-            self.blocks.bfloat16()
-            return
-        # The last block's maps have too few tiles to gain.
-        for layer in self.blocks[:-1].modules():
-            if isinstance(layer, Convolution):
-                layer.freeze()
+    def freeze(self, sha256: str | None = None) -> None:
+        super().freeze(sha256)
+        self.engine_rounds = any(is_int8(layer.weight) for layer in _convolutions(self))
+
+    @contextmanager
+    def exporting(self, side: int) -> Iterator[None]:
+        self._stand_ins = dict(self._in_integers(side)) if self.engine_rounds else {}
+        try:
+            yield
+        finally:
+            self._stand_ins = {}
+
+    def _in_integers(self, side: int) -> Iterator[tuple[nn.Module, IntegerConvolution]]:
+        """The drawn lesions set the step sizes. The first block is cheap and the most sensitive to
+        rounding, so it is left out."""
+        drawings = self.preprocess(squares_of(list(map(drawn, DRAWN)), side))
+        x = imagenet_standardise(drawings)
+        for number, block in enumerate(self.blocks):
+            x = functional.max_pool2d(x, 2) if number else x
+            for layer in _convolutions(block):
+                if number:
+                    yield layer, IntegerConvolution(layer, x)
+                x = layer(x).relu_()
 
     def filter(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The images as the pipeline sees them, and the diffusion steps that each took."""
@@ -55,16 +80,16 @@ class Vgg19(Network):
     def trunk(self, inputs: Tensor, without: str | None = None) -> Features:
         """`block 1` to `block 4`, and the fifth as `top`: (N, 512, side/16, side/16)."""
         x = imagenet_standardise(inputs).contiguous(memory_format=torch.channels_last)
-        x, features = x.to(next(self.blocks.parameters()).dtype), {}
+        features, stand_ins = {}, self._stand_ins if torch.jit.is_tracing() else {}
         for number, block in enumerate(self.blocks, 1):
             x = functional.max_pool2d(x, 2) if number > 1 else x
             for layer in block.children():
-                x = layer(x).relu_()
-            features[f"block {number}" if number < len(BLOCKS) else "top"] = x.float()
+                x = stand_ins[layer](x) if layer in stand_ins else layer(x).relu_()
+            features[f"block {number}" if number < len(BLOCKS) else "top"] = x
         return features
 
     def embedding(self, features: Features) -> Tensor:
-        return self.wide(features["top"].mean((2, 3))).relu()
+        return self.wide(features["top"].float().mean((2, 3))).relu()
 
     def classify(self, features: Features) -> Tensor:
         return self.classifier(self.embedding(features))

@@ -11,8 +11,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skin_models.models.paging import page_out
-
 TILE, PATCH = 4, 6
 LEAST_CHANNELS = 128  # With fewer, moving the tiles about costs more than is saved.
 LEAST_TILES = 32  # With fewer, transforming the kernels does.
@@ -44,27 +42,19 @@ _TO_TILES = _both_axes(
 class Convolution(nn.Conv2d):
     """A padded 3 × 3 layer that takes the faster route."""
 
-    kernels: Tensor | None = None
-
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 3, padding=1)
-
-    def freeze(self) -> None:
-        """Transform the kernels once and for all. They take four times the weights' memory."""
-        if self.in_channels >= LEAST_CHANNELS:
-            self.kernels = _kernels(self.weight.detach())
-            page_out(self)
 
     def forward(self, x: Tensor) -> Tensor:
         count, channels, height, width = x.shape
         direct = not x.is_cpu or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
-        few = self.kernels is None and count * height * width < LEAST_TILES * TILE**2
-        if direct or few or channels < LEAST_CHANNELS:
+        few = count * height * width < LEAST_TILES * TILE**2
+        if direct or few or torch.jit.is_tracing() or channels < LEAST_CHANNELS:
             return super().forward(x)
         if height % TILE or width % TILE:
             whole_tiles = functional.pad(x, (0, -width % TILE, 0, -height % TILE))
             return self.forward(whole_tiles)[:, :, :height, :width]
-        return _Convolution.apply(x, self.weight, self.bias, self.kernels)
+        return _Convolution.apply(x, self.weight, self.bias)
 
 
 def _kernels(weight: Tensor) -> Tensor:
@@ -100,17 +90,14 @@ def _numbered(shape: Sequence[int]) -> Tensor:
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, kernels: Tensor | None
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         patches = _patches(x)
         ctx.save_for_backward(patches, weight)
-        kernels = _kernels(weight) if kernels is None else kernels
         # Detached, because autograd lets nobody change in place a view that was made here.
-        return _pixels(patches @ kernels, x.shape).add_(bias[:, None, None]).detach()
+        return _pixels(patches @ _kernels(weight), x.shape).add_(bias[:, None, None]).detach()
 
     @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor, None]:
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor | None, Tensor | None, Tensor]:
         patches, weight = ctx.saved_tensors
         of_x = of_weight = None
         if ctx.needs_input_grad[0]:
@@ -121,4 +108,4 @@ class _Convolution(torch.autograd.Function):
             spread = (_TO_TILES.T @ tiles.reshape(TILE**2, -1)).view(PATCH**2, -1, len(weight))
             kernels = _OF_KERNELS.T @ (spread.mT @ patches).flatten(1)
             of_weight = kernels.view(3, 3, *weight.shape[:2]).permute(2, 3, 0, 1)
-        return of_x, of_weight, slopes.sum((0, 2, 3)), None
+        return of_x, of_weight, slopes.sum((0, 2, 3))

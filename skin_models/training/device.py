@@ -7,7 +7,6 @@ import torch
 
 from skin_models.errors import TrainingError
 from skin_models.models.base import Network
-from skin_models.models.engine import cpu_has_bfloat16
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -37,7 +36,7 @@ def training_precision(model: Network) -> torch.dtype:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     on_cpu = model.device.type == "cpu"
-    if on_cpu and model.gains_from_cpu_bfloat16 and cpu_has_bfloat16():
+    if on_cpu and model.gains_from_cpu_bfloat16 and torch.cpu._is_avx512_bf16_supported():
         return torch.bfloat16
     return torch.float32
 

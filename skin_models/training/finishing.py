@@ -51,23 +51,19 @@ def finish(
     """`val_answers` are the model's top answers before any rounding."""
     plan, val = position.plan, dataset.split("val")
 
-    def score_saved(content: bytes) -> Evaluation:
-        # Score what users will run: the file after its rounding, on the CPU.
-        model.cpu().load_state_dict(deserialise(content))
-        if len(val) > LEAST_FOR_ENGINE:
-            model.freeze()
-        return evaluate(model, val + dataset.split("test"), watcher)
-
     content, agreement = serialise(model), None
     if is_large(model):
-        evaluation = score_saved(smaller := serialise(model, int8=True))
-        kept = np.mean(evaluation.probabilities[: len(val_answers)].argmax(1) == val_answers)
+        model.cpu().load_state_dict(deserialise(smaller := serialise(model, int8=True)))
+        kept = np.mean(evaluate(model, val, watcher).probabilities.argmax(1) == val_answers)
         if kept >= LEAST_AGREEMENT:
             content, agreement = smaller, float(kept)
         else:
             watcher.told(f"int8 would change {1 - kept:.1%} of val's answers, so float16 is kept.")
-    if agreement is None:
-        evaluation = score_saved(content)
+    # Score what users will run: the file after its rounding, on the CPU.
+    model.cpu().load_state_dict(deserialise(content))
+    if len(val) > LEAST_FOR_ENGINE:
+        model.freeze()
+    evaluation = evaluate(model, val + dataset.split("test"), watcher)
     start = plan.recipe.starting_weights
     training = Training(
         recipe_name=plan.recipe_name,
