@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,7 +17,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.run import train
 from tests.drawing import BLUE, BROWN, RED, class_folders, lesion, save
 from tests.lenient_gate import lenient_looks, strict_looks
-from tests.plans import one_check_a_stage, short_plan
+from tests.plans import short_plan, without_checkpoints
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -28,10 +29,21 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # The workers have the cores between th
     torch.set_num_threads(1)
 
 
+def share_engines(home, engines):
+    """So that each graph is exported once, and not by every worker and server."""
+    (home / "cache").mkdir(exist_ok=True)
+    with suppress(OSError):  # Windows lets few users make links.
+        (home / "cache" / "engines").symlink_to(engines)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_home(tmp_path_factory):
     """No test touches the user's runs, or reaches the real ISIC Archive."""
-    os.environ["SKIN_MODELS_HOME"] = str(tmp_path_factory.mktemp("home"))
+    base, home = tmp_path_factory.getbasetemp(), tmp_path_factory.mktemp("home")
+    engines = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "engines"
+    engines.mkdir(exist_ok=True)
+    share_engines(home, engines)
+    os.environ["SKIN_MODELS_HOME"] = str(home)
     os.environ["SKIN_MODELS_ISIC_ARCHIVE"] = "mock-only://"
     os.environ.pop("SKIN_MODELS_PASSWORD", None)
 
@@ -88,9 +100,9 @@ def small_run(two_colours, tmp_path_factory):
     @cache
     def run(model):
         dataset, folder = open_dataset(two_colours), tmp_path_factory.mktemp(model)
-        plan = short_plan(dataset, model, epochs=2, teacher_side=64)
+        plan = short_plan(dataset, model, epochs=1, teacher_side=64)
         recipe = plan.recipe.model_copy(update={"options": {"side": 96}})
-        with one_check_a_stage():
+        with without_checkpoints():
             train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
         return folder
 
@@ -124,7 +136,8 @@ def command(monkeypatch, capsys):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a costly fixture go to one process."""
+    """Tests that share a costly fixture go to one process. The longest must not come last."""
+    items.sort(key=lambda item: not {"ham10000", "dataset"} & set(item.fixturenames))
     for item in items:
         for name in {"small_run", "server", "classroom"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))

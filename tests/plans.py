@@ -1,13 +1,17 @@
+from contextlib import contextmanager
 from unittest.mock import patch
 
 from skin_models.models.recipe import RANDOM
 from skin_models.training import loop
 from skin_models.training.run import make_plan
+from skin_models.training.state import RunState
 
 
-def one_check_a_stage():
-    """Each check writes a checkpoint, and ten take a third of a large model's tiny run."""
-    return patch.object(loop, "CHECKS_PER_STAGE", 1)
+@contextmanager
+def without_checkpoints():
+    """They and their checks take up to half of a large model's tiny run."""
+    with patch.object(loop, "CHECKS_PER_STAGE", 1), patch.object(RunState, "save"):
+        yield
 
 
 def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **changes):

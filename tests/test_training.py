@@ -20,7 +20,7 @@ from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import RunState
 from tests.drawing import BLUE, RED, lesion
-from tests.plans import one_check_a_stage, short_plan
+from tests.plans import short_plan, without_checkpoints
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ class StopHalfWay(Watcher):
 def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, model_id, device):
     epochs = 3 if model_id in ("reference", "dvfnet", "fusion-boa") else 8
     plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None)
-    with one_check_a_stage():
+    with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher(), minutes=10, device_name=device)
     assert card.scores["test"].balanced_accuracy == 1
     assert card.training.devices[0].startswith("CPU" if device == "cpu" else "GPU")
@@ -55,7 +55,7 @@ def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, mo
 @pytest.mark.parametrize("model_id", MODELS)
 def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path, model_id):
     plan = short_plan(dataset, model_id, "paper", epochs=0.5)
-    with one_check_a_stage():
+    with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher())
     assert card.training.epochs == {stage.name: 0.5 for stage in plan.recipe.stages}
     views = skin_models.analyse(lesion(), tmp_path).views()

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from tests.conftest import ROOT
+from skin_models.files import cache_folder
+from tests.conftest import ROOT, share_engines
 
 expect.set_options(timeout=30_000)
 
@@ -17,6 +18,7 @@ expect.set_options(timeout=30_000)
 @contextmanager
 def serving(home, *arguments, command=None, folder=ROOT, **variables):
     environment = os.environ | {"SKIN_MODELS_HOME": str(home), "HF_HUB_OFFLINE": "1"} | variables
+    share_engines(home, cache_folder("engines"))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with (
