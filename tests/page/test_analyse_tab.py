@@ -58,8 +58,8 @@ def test_every_entrance_gives_the_same_probabilities(page, tmp_path, command, an
     path = save(tmp_path / "turned.jpg", lesion(1100, 1700), exif=exif)
     upload(page, path)
     choose(page, any_model)
-    # A loaded module works in float32, where Reference's engine rounds.
-    rounds = any_model in ("reference", "consensus")
+    # A loaded module works in float32, where these models' engines round.
+    rounds = any_model in ("reference", "dvfnet", "consensus")
     model = shared_trained(any_model).model if rounds else skin_models.load(any_model)
     (row,) = csv.DictReader(command("predict", path, "--model", any_model).out.splitlines())
     evaluated = evaluate(model, [Case(path, "MEL")] * 3, Watcher()).probabilities[0]
