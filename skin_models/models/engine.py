@@ -149,9 +149,8 @@ class _Trunk(nn.Module):
 
 
 def _export(network: Any, example: Tensor) -> bytes:
-    graph = io.BytesIO()
+    graph, side = io.BytesIO(), example.shape[-1]
     # The tracing exporter is deprecated, but takes a second where its successor takes twenty.
-    side = example.shape[-1]
     with _exporting, torch.inference_mode(False), torch.no_grad(), network.exporting(side):
         warnings.filterwarnings("ignore", category=torch.jit.TracerWarning)
         warnings.filterwarnings("ignore", module=r"torch\.onnx|skin_models\.models\.engine")

@@ -16,11 +16,13 @@ HEADROOM = 1.5  # over the sample's largest value. More would coarsen the steps;
 class IntegerConvolution:
     """Its step sizes are fixed beforehand, from what the layer makes of a sample."""
 
-    def __init__(self, layer: nn.Conv2d, sample: Tensor) -> None:
-        self.weight, self.bias, self.own = layer.weight, layer.bias, None
-        if layer.in_channels == layer.out_channels and int8_error(layer.weight) > MOST_ERROR:
+    def __init__(self, layer: nn.Module, sample: Tensor) -> None:
+        self.weight: Tensor = layer.get_parameter("weight")
+        self.bias, self.own = layer.get_parameter("bias"), None
+        outputs, inputs = self.weight.shape[:2]
+        if inputs == outputs and int8_error(self.weight) > MOST_ERROR:
             # A near-identity: what each channel keeps of itself would swamp the other weights.
-            self.weight = layer.weight.clone()
+            self.weight = self.weight.clone()
             centres = self.weight[:, :, 1, 1].diagonal()
             self.own = centres.clone()[:, None, None]
             centres.zero_()

@@ -21,10 +21,6 @@ BLOCKS = ((3, 64, 2), (64, 128, 2), (128, 256, 4), (256, 512, 4), (512, 512, 4))
 VGG_FEATURES = 4096
 
 
-def _convolutions(module: nn.Module) -> list[Convolution]:
-    return [layer for layer in module.modules() if isinstance(layer, Convolution)]
-
-
 class Vgg19(Network):
     preprocess_is_exportable = False  # Diffusion runs for as long as each image needs.
 
@@ -46,7 +42,8 @@ class Vgg19(Network):
 
     def freeze(self, sha256: str | None = None) -> None:
         super().freeze(sha256)
-        self.engine_rounds = any(is_int8(layer.weight) for layer in _convolutions(self))
+        weights = (layer.get_parameter("weight") for layer in self.pretrained_layers())
+        self.engine_rounds = any(map(is_int8, weights))
 
     @contextmanager
     def exporting(self, side: int) -> Iterator[None]:
@@ -63,7 +60,7 @@ class Vgg19(Network):
         x = imagenet_standardise(drawings)
         for number, block in enumerate(self.blocks):
             x = functional.max_pool2d(x, 2) if number else x
-            for layer in _convolutions(block):
+            for layer in block.children():
                 if number:
                     yield layer, IntegerConvolution(layer, x)
                 x = layer(x).relu_()
