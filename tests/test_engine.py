@@ -37,7 +37,7 @@ def test_the_engine_agrees_with_pytorch(model_id):
             for network, features in ((model, fast), (unfrozen, eager))
         )
         # Scaling to the peak magnifies any rounding in the faint map of an unlikely class.
-        top = model.head(eager)[index].argmax() if model.engine_rounds else ...
+        top = model.head(eager)[index].argmax() if model_id == "dvfnet" else ...
         assert found[top] == pytest.approx(exact[top], abs=of_maps)
         assert abs(found - exact).mean() < of_maps / 5
 
