@@ -14,8 +14,10 @@ def without_checkpoints():
         yield
 
 
-def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, **changes):
+def short_plan(dataset, model, recipe="full", epochs=1, seed=0, start=RANDOM, side=None, **changes):
     plan = make_plan(dataset, model, recipe, seed, start)
     changes |= {"epochs": epochs, "batch": 8}
     stages = tuple(stage.model_copy(update=changes) for stage in plan.recipe.stages)
-    return plan.model_copy(update={"recipe": plan.recipe.model_copy(update={"stages": stages})})
+    options = plan.recipe.options | ({"side": side} if side else {})
+    recipe = plan.recipe.model_copy(update={"stages": stages, "options": options})
+    return plan.model_copy(update={"recipe": recipe})

@@ -19,7 +19,7 @@ from skin_models.training.state import RunState
 from tests.drawing import lesion
 from tests.plans import short_plan
 
-EARLIER = {number: Path(__file__).with_name(f"version_{number}_run") for number in (1, 2)}
+EARLIER = {number: Path(__file__).with_name(f"version_{number}_run") for number in (1, 2, 3)}
 MEBIBYTE = 2**20
 
 

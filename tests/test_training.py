@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import skin_models
+from skin_models.data.augmentation import as_if_compressed
 from skin_models.data.datasets import open_dataset
 from skin_models.errors import TrainingError
 from skin_models.files import write_atomically
@@ -15,12 +16,15 @@ from skin_models.models.registry import MODELS
 from skin_models.training import loop
 from skin_models.training.device import choose_device
 from skin_models.training.distillation import HINTS, Notes, Teachers, as_student_sees
+from skin_models.training.optimisation import disagreement
 from skin_models.training.progress import Watcher
 from skin_models.training.run import make_plan, train
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import RunState
 from tests.drawing import BLUE, RED, lesion
 from tests.plans import short_plan, without_checkpoints
+
+LARGE = ("reference", "dvfnet", "fusion-boa")
 
 
 @pytest.fixture
@@ -41,7 +45,7 @@ class StopHalfWay(Watcher):
 
 @pytest.mark.parametrize("device", sorted({"cpu", choose_device().type}))
 def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, model_id, device):
-    epochs = 3 if model_id in ("reference", "dvfnet", "fusion-boa") else 8
+    epochs = 3 if model_id in LARGE else 8
     plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None)
     with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher(), minutes=10, device_name=device)
@@ -54,7 +58,8 @@ def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, mo
 
 @pytest.mark.parametrize("model_id", MODELS)
 def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path, model_id):
-    plan = short_plan(dataset, model_id, "paper", epochs=0.5)
+    side = 96 if model_id in LARGE else None
+    plan = short_plan(dataset, model_id, "paper", epochs=0.5, side=side)
     with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher())
     assert card.training.epochs == {stage.name: 0.5 for stage in plan.recipe.stages}
@@ -107,6 +112,32 @@ def test_forks_start_alike_and_leave_their_mean_even_across_a_stop(dataset, tmp_
     assert not torch.allclose(ends[0], ends[1])
     result = RunState.load(tmp_path).tensors["model"]["position"]
     torch.testing.assert_close(result, torch.stack(ends).mean(0))
+
+
+def test_a_compressed_copy_differs_by_a_few_grey_levels():
+    torch.manual_seed(0)
+    images = squares_of([lesion(seed=seed) for seed in range(8)], 100)
+    changes = 255 * (as_if_compressed(images) - images)
+    assert 0.5 < changes.std() < 4
+    assert changes.mean((2, 3)).abs().max() < 1
+
+
+def test_steadiness_draws_the_answers_to_a_view_and_its_copy_together(
+    dataset, tmp_path, monkeypatch
+):
+    def negative(images):  # So short a run would not notice a few grey levels.
+        return 1 - images
+
+    def drift(steadiness):
+        plan = short_plan(dataset, "dual-auto-elm", "paper", epochs=4, steadiness=steadiness)
+        recipe = plan.recipe.model_copy(update={"stages": plan.recipe.stages[:1]})
+        folder = tmp_path / str(steadiness)
+        train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
+        model, images = skin_models.load(folder), squares_of([lesion(), lesion(colour=RED)], 28)
+        return disagreement(model.classify(model.features(torch.cat([images, negative(images)]))))
+
+    monkeypatch.setattr(loop, "as_if_compressed", negative)
+    assert drift(1000) < drift(0) / 4
 
 
 def test_a_time_budget_ends_an_endless_schedule(dataset, tmp_path):

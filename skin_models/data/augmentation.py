@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn import functional
 
+COMPRESSION = 4 / 255
+
 
 class Augmentation(BaseModel, frozen=True, extra="forbid"):
     rotation: float = 180  # degrees either way
@@ -47,6 +49,17 @@ def augment_with_masks(
     moved = _move(torch.cat([images, masks], 1), side, settings)
     images = _restyle(moved[:, :3], settings)
     return images.contiguous(memory_format=torch.channels_last), moved[:, 3:]
+
+
+def as_if_compressed(images: Tensor) -> Tensor:
+    """Faint texture is lost and coloured blotches appear, by a few grey levels at most."""
+    texture = images - _blurred(_blurred(images))
+    faint = _uniform(images, 0, COMPRESSION / 2)
+    blotches = functional.interpolate(
+        torch.randn_like(images[..., ::3, ::3]), images.shape[-2:], mode="bilinear"
+    )
+    noise = (blotches + 0.7 * torch.randn_like(images)) * _uniform(images, 0, COMPRESSION)
+    return (images - texture.clamp(-faint, faint) + noise).clamp_(0, 1)
 
 
 def _restyle(images: Tensor, settings: Augmentation) -> Tensor:
@@ -106,10 +119,14 @@ def _recolour(images: Tensor, settings: Augmentation) -> Tensor:
 
 def _refocus(images: Tensor, strongest: float) -> Tensor:
     """Rotating blurs an image, so without this every real image would be sharper than training."""
+    sharpness = 1 + _uniform(images, -strongest / 3, strongest)
+    return _blurred(images).lerp(images, sharpness).clamp_(0, 1)
+
+
+def _blurred(images: Tensor) -> Tensor:
     padded = functional.pad(images, (1, 1, 1, 1), mode="replicate")
     rows = padded[:, :, :-2] + padded[:, :, 1:-1] + padded[:, :, 2:]
-    blurred = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
-    return blurred.lerp(images, 1 + _uniform(images, -strongest / 3, strongest)).clamp_(0, 1)
+    return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
 
 
 def _obscure(images: Tensor, settings: Augmentation) -> Tensor:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, model_validator
 
 from skin_models.models.recipe import Recipe
 
-FORMAT_VERSION = 3  # Earlier ones lacked only fields that have defaults, and 1 lacked int8 weights.
+FORMAT_VERSION = 4  # Earlier ones lacked only fields that have defaults, and 1 lacked int8 weights.
 
 
 class ClassScores(BaseModel):

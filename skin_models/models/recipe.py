@@ -46,6 +46,8 @@ class Descent(Sampling, frozen=True):
     teacher_share: float = 0.5
     hint_weight: float = 2  # of matching the noted model's embedding
     classification_weight: float = 1
+    # The weight of giving one answer to a view and to a compressed copy. It doubles each batch.
+    steadiness: float = 0
     averaging: float = 0.05  # share of the steps so far that the averaged weights span
     patience: int | None = None  # stop after this many checks with no better val loss
     # Forks in a row all start from the same weights, and leave the mean of their results.

@@ -27,6 +27,8 @@ def recipe_departures(recipe: Recipe, model: SkinModel) -> list[str]:
         )
     if classifies(recipe) and not classifies(paper):
         found.append("The encoders learn from a classification loss beside the paper's own loss.")
+    if any(stage.steadiness for stage in descents):
+        found.append("An extra loss draws its answers to a view and a compressed copy together.")
     if all(stage.frozen_layers for stage in descents):
         found.append("The earliest layers keep their starting weights throughout.")
     if all(stage.frozen_depthwise for stage in descents):

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from skin_models.data.augmentation import UNCHANGED, augment
+from skin_models.data.augmentation import UNCHANGED, as_if_compressed, augment
 from skin_models.data.loading import ImageStore
 from skin_models.errors import TrainingError
 from skin_models.models.base import Features, Network, SkinModel
@@ -29,7 +29,7 @@ from skin_models.training.distillation import (
     take_notes,
 )
 from skin_models.training.metrics import balanced_accuracy
-from skin_models.training.optimisation import Optimiser, stage_loss, update_average
+from skin_models.training.optimisation import Optimiser, disagreement, stage_loss, update_average
 from skin_models.training.progress import Watcher
 from skin_models.training.state import Check, RunState
 
@@ -172,11 +172,18 @@ class Loop:
             images = as_student_sees(views, side)
             rows = notes.of_views(views, rows) if notes else rows
             targets, hints = rows.tensor_split([len(model.classes)], dim=1)
-            inputs, targets = model.preprocess(images), teachers.soften(images, targets)
+            targets = teachers.soften(images, targets)
+            if stage.steadiness:
+                images = torch.cat([images, as_if_compressed(images)])
+                targets, hints = targets.repeat(2, 1), hints.repeat(2, 1)
+            inputs = model.preprocess(images)
             with mixed_precision(model):
                 features = model.trunk(inputs)
-                loss = stage_loss(model, features, targets, stage)
+                scores = model.classify(features)
+                loss = stage_loss(model, features, scores, targets, stage)
                 losses.append(loss.detach())
+                if stage.steadiness:
+                    loss = loss + stage.steadiness * disagreement(scores)
                 if reader:
                     loss = loss + stage.hint_weight * reader.loss(model.embedding(features), hints)
             optimiser.step(loss, (before + position.progress) / 2)
@@ -226,8 +233,9 @@ class Loop:
             targets = functional.one_hot(labels, len(model.classes)).float()
             with mixed_precision(model):
                 features = model.trunk(inputs)
-                total += len(labels) * float(stage_loss(model, features, targets, stage))
-                answers.append((model.classify(features) - log_prior).argmax(1).cpu())
+                scores = model.classify(features)
+                total += len(labels) * float(stage_loss(model, features, scores, targets, stage))
+                answers.append((scores - log_prior).argmax(1).cpu())
         balanced = balanced_accuracy(self.val.labels.numpy(), torch.cat(answers).numpy())
         check = Check(
             stage=stage.name,

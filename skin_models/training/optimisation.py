@@ -20,14 +20,22 @@ METHODS: dict[str, Callable[[list[dict[str, Any]]], torch.optim.Optimizer]] = {
 }
 
 
-def stage_loss(model: Network, features: Features, targets: Tensor, stage: Descent) -> Tensor:
+def stage_loss(
+    model: Network, features: Features, scores: Tensor, targets: Tensor, stage: Descent
+) -> Tensor:
     """Focal or plain cross-entropy against (N, classes) targets, plus the model's own loss."""
-    log_odds = model.classify(features).float().log_softmax(1)
+    log_odds = scores.float().log_softmax(1)
     targets = targets * (1 - stage.label_smoothing) + stage.label_smoothing / targets.shape[1]
     if stage.focal_gamma:
         targets = targets * (1 - log_odds.exp()) ** stage.focal_gamma
     classification = -(targets * log_odds).sum(1).mean()
     return stage.classification_weight * classification + model.auxiliary_loss(features)
+
+
+def disagreement(scores: Tensor) -> Tensor:
+    """The symmetric Kullback-Leibler divergence between the two halves of a batch."""
+    first, second = scores.float().log_softmax(1).chunk(2)
+    return ((first.exp() - second.exp()) * (first - second)).sum(1).mean()
 
 
 def rate_share(stage: Descent, progress: float) -> float:

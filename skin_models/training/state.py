@@ -49,7 +49,7 @@ class Check(BaseModel):
 
 
 class Position(BaseModel):
-    format_version: int = 3  # Earlier ones lacked only recipe fields that have defaults.
+    format_version: int = 4  # Earlier ones lacked only recipe fields that have defaults.
     plan: Plan
     stage: int = 0
     step: int = 0
