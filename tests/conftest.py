@@ -100,10 +100,9 @@ def small_run(two_colours, tmp_path_factory):
     @cache
     def run(model):
         dataset, folder = open_dataset(two_colours), tmp_path_factory.mktemp(model)
-        plan = short_plan(dataset, model, epochs=1, teacher_side=64)
-        recipe = plan.recipe.model_copy(update={"options": {"side": 96}})
+        plan = short_plan(dataset, model, epochs=1, side=96, teacher_side=64)
         with without_checkpoints():
-            train(dataset, plan.model_copy(update={"recipe": recipe}), folder, Watcher())
+            train(dataset, plan, folder, Watcher())
         return folder
 
     return run

@@ -89,11 +89,12 @@ def test_the_shipped_weights_come_from_todays_full_recipe(model_id):
 def test_the_shipped_weights_reproduce_their_card(ham10000, model_id):
     card, dataset = read_card(model_id), open_dataset(ham10000)
     assert dataset.fingerprint() == card.data.fingerprint
-    # Nevi are two thirds of the images and of the time, and would check no other code.
-    cases = [case for case in dataset.split("test") if case.label != "NV"]
+    # These are five sixths of the images and of the time, and would check no other code.
+    skipped = ("NV", "BKL", "BCC")
+    cases = [case for case in dataset.split("test") if case.label not in skipped]
     found = evaluate(shared_trained(model_id).model, cases, Watcher()).scores().confusion
     val, test, pooled = (card.scores[name] for name in ("val", "test", "val+test"))
-    differences = np.delete(np.subtract(found, test.confusion), card.classes.index("NV"), axis=0)
+    differences = np.subtract(found, test.confusion)[~np.isin(card.classes, skipped)]
     assert np.abs(differences).sum() <= 2  # Another CPU may settle one near-tie the other way.
     assert np.add(val.confusion, test.confusion).tolist() == pooled.confusion
     for scores in (val, test, pooled):
