@@ -144,9 +144,11 @@ _ENLARGED = {
 }
 
 
-def _solve_stage(epochs: float, augmentation: Augmentation, time_share: float) -> Fit:
+def _solve_stage(
+    epochs: float, augmentation: Augmentation, time_share: float, name: str = "ELM"
+) -> Fit:
     return Fit(
-        name="ELM",
+        name=name,
         epochs=epochs,
         batch=128,
         class_power=0,
@@ -205,6 +207,18 @@ class DualAutoElm(SkinModel):
                     augmentation=_MILD,
                 ),
                 _solve_stage(8, _MILD, time_share=0.1),
+                Descent(
+                    name="steady",
+                    epochs=30,
+                    time_share=2.3,
+                    class_power=0.3,
+                    optimiser="shampoo",
+                    learning_rate=1.5e-3,
+                    augmentation=_MILD,
+                    steadiness=1.5,
+                    averaging=0.2,
+                ),
+                _solve_stage(8, _MILD, time_share=0.3, name="final ELM"),
             ),
         ),
         "gpu": Recipe(

@@ -108,6 +108,17 @@ class LstmCnn(SkinModel):
                     augmentation=_MODERATE,
                     label_smoothing=0.03,
                 ),
+                Descent(
+                    name="steady",
+                    epochs=30,
+                    class_power=0.3,
+                    learning_rate=1.2e-3,
+                    weight_decay=0.1,
+                    augmentation=_MODERATE,
+                    label_smoothing=0.03,
+                    steadiness=4,
+                    averaging=0.2,
+                ),
             ),
         ),
         "gpu": Recipe(
