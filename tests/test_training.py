@@ -71,7 +71,11 @@ def test_the_papers_recipe_runs_every_stage_and_has_every_view(dataset, tmp_path
 
 @pytest.mark.parametrize(
     ("model", "changes"),
-    [("lstm-cnn", {}), ("lstm-cnn", {"recipe": "gpu", "teacher_side": 32}), ("dual-auto-elm", {})],
+    [
+        ("lstm-cnn", {}),
+        ("lstm-cnn", {"recipe": "gpu", "teacher_side": 32}),
+        ("dual-auto-elm", {"recipe": "paper"}),
+    ],
 )
 @pytest.mark.usefixtures("eager_checkpoints")
 def test_a_seed_fixes_the_weights_even_across_a_stop(dataset, tmp_path, model, changes):
@@ -144,7 +148,7 @@ def test_a_time_budget_ends_an_endless_schedule(dataset, tmp_path):
     plan = short_plan(dataset, "lstm-cnn", epochs=1e9)
     card = train(dataset, plan, tmp_path, Watcher(), minutes=0.02)
     assert card.training.budget_minutes == 0.02
-    assert RunState.load(tmp_path).position.stage == 1
+    assert RunState.load(tmp_path).position.stage == len(plan.recipe.stages)
 
 
 def test_early_stopping_ends_a_stage_that_no_longer_gains(dataset, tmp_path):
