@@ -38,7 +38,9 @@ def estimate_seconds(plan: Plan, dataset: Dataset, minutes: float | None) -> dic
     tasks = {"reading train images": START_SECONDS + (train + val) * READ_SECONDS}
     left = 60 * (minutes or plan.recipe.minutes or float("inf"))
     for number, stage in enumerate(stages):
-        passes = stage.epochs * train * (PASSES_PER_STEP if isinstance(stage, Descent) else 1)
+        passes = stage.epochs * train
+        if isinstance(stage, Descent):
+            passes *= PASSES_PER_STEP * (2 if stage.steadiness else 1)
         share = stage.time_share / sum(later.time_share for later in stages[number:])
         tasks[stage.name] = min(passes * one_pass, left * share)
         left -= tasks[stage.name]
