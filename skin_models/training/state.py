@@ -10,6 +10,7 @@ from torch import Tensor
 
 from skin_models.errors import TrainingError
 from skin_models.files import write_atomically
+from skin_models.models.card import FORMAT_VERSION
 from skin_models.models.recipe import Recipe
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -49,7 +50,7 @@ class Check(BaseModel):
 
 
 class Position(BaseModel):
-    format_version: int = 4  # Earlier ones lacked only recipe fields that have defaults.
+    format_version: int = FORMAT_VERSION
     plan: Plan
     stage: int = 0
     step: int = 0
