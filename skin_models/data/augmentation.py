@@ -52,7 +52,7 @@ def augment_with_masks(
 
 
 def as_if_compressed(images: Tensor) -> Tensor:
-    """Faint texture is lost and coloured blotches appear, by a few grey levels at most."""
+    """Faint texture is lost and coloured blotches appear, typically by a few grey levels."""
     texture = images - _blurred(_blurred(images))
     faint = _uniform(images, 0, COMPRESSION / 2)
     blotches = functional.interpolate(
