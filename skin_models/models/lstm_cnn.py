@@ -124,7 +124,7 @@ class LstmCnn(SkinModel):
         "gpu": Recipe(
             starting_weights=RANDOM,
             options={},
-            stages=(taught("train", 120, 5e-3, augmentation=_MODERATE),),
+            stages=(taught("train", 120, 5e-3, augmentation=_MODERATE, steadiness=4),),
         ),
         "paper": Recipe(
             starting_weights=RANDOM,

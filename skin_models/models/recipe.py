@@ -89,6 +89,7 @@ def taught(name: str, epochs: float, learning_rate: float, **settings: Any) -> D
         "notes_from": "reference",
         "fresh_notes": True,
         "teacher_share": 0.7,
+        "steadiness": 1.5,
         "averaging": 0.1,
     }
     return Descent(name=name, epochs=epochs, learning_rate=learning_rate, **shared | settings)
