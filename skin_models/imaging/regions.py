@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,17 +16,21 @@ MOST_ROUNDS = 50
 
 def darker_cluster(grey: Tensor) -> Tensor:
     """(N, 1, H, W) booleans: k-means on intensity with two clusters, by Lloyd's algorithm."""
-    pixels = grey.flatten(1)
-    dark = pixels < pixels.mean(1, keepdim=True)
+    boundaries = [_boundary(pixels) for pixels in grey.flatten(1).numpy(force=True)]
+    return grey < grey.new_tensor(boundaries).view(-1, 1, 1, 1)
+
+
+def _boundary(pixels: Map) -> float:
+    """Midway between the two centres. Once the pixels are sorted, a round is only a search."""
+    ordered = np.sort(pixels).astype(float)
+    sums = np.cumulative_sum(ordered, include_initial=True)
+    boundary, dark = sums[-1] / len(ordered), 0
     for _ in range(MOST_ROUNDS):
-        centres = [
-            (pixels * members).sum(1, keepdim=True) / members.sum(1, keepdim=True).clamp_min(1)
-            for members in (dark, ~dark)
-        ]
-        dark, before = pixels < sum(centres) / 2, dark
-        if torch.equal(dark, before):
+        dark, before = int(ordered.searchsorted(boundary)), dark
+        if dark in (before, len(ordered)):
             break
-    return dark.view_as(grey)
+        boundary = (sums[dark] / dark + (sums[-1] - sums[dark]) / (len(ordered) - dark)) / 2
+    return boundary
 
 
 def hog_features(grey: Tensor) -> Tensor:
