@@ -94,9 +94,9 @@ def test_weights_that_are_paged_out_keep_their_values_and_layout(home):
     assert not list((home / "cache" / "weights").iterdir()) or sys.platform == "win32"
 
 
-def frozen():
+def frozen(weights="some weights"):
     model = skin_models.load("lstm-cnn")
-    model.freeze("some weights")
+    model.freeze(weights)
     return model
 
 
@@ -111,6 +111,17 @@ def test_a_graph_is_exported_once_and_a_damaged_one_is_replaced(home, monkeypatc
     kept.write_bytes(kept.read_bytes()[:-9] + bytes(9))
     assert frozen().engine.features(images)
     assert len(exports) == 2
+
+
+def test_the_cache_drops_the_graph_that_was_used_longest_ago(home, monkeypatch):
+    exports, images = [], squares_of(IMAGES, 100)
+    graph = engine._export(frozen(), images[:1])
+    monkeypatch.setattr(engine, "MOST_CACHED", 2)
+    for weights in "abacab":
+        monkeypatch.setattr(engine, "_export", lambda *_, n=weights: exports.append(n) or graph)
+        assert frozen(weights).engine.features(images)
+    assert exports == list("abcb")
+    assert len(list((home / "cache" / "engines").iterdir())) == 2
 
 
 def test_pytorch_answers_if_the_export_fails(home, monkeypatch):
