@@ -1,8 +1,10 @@
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
+from PIL.PngImagePlugin import PngInfo
 
 from skin_models.errors import ImageError
 from skin_models.imaging import reading
@@ -30,6 +32,22 @@ def test_exif_rotation_is_undone(tmp_path, suffix, orientation, turns):
     exif[0x0112] = orientation
     path = save(tmp_path / f"turned{suffix}", np.rot90(PIXELS, turns), exif=exif)
     assert difference(read_image(path), PIXELS) < 4
+
+
+def test_broken_exif_tags_do_not_cost_the_picture(tmp_path):
+    turned, resolution_as_text = (0x0112, 3, 1, b"\6"), (0x011A, 2, 3, b"72")
+    tags = b"".join(struct.pack("<HHI4s", *tag) for tag in (turned, resolution_as_text))
+    exif = b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4)
+    assert difference(read_image(save(tmp_path / "a.jpg", np.rot90(PIXELS), exif=exif)), PIXELS) < 4
+    assert difference(read_image(save(tmp_path / "b.png", PIXELS, exif=b"gibberish")), PIXELS) == 0
+
+
+@pytest.mark.parametrize("gamma", [1, 1.8, 2.2])
+def test_a_pngs_gamma_is_applied(tmp_path, gamma):
+    chunks = PngInfo()
+    chunks.add(b"gAMA", struct.pack(">I", round(1e5 / gamma)))
+    stored = np.rint(255 * (PIXELS / 255) ** (2.2 / gamma)).astype(np.uint8)
+    assert difference(read_image(save(tmp_path / "old.png", stored, pnginfo=chunks)), PIXELS) < 1
 
 
 def test_a_heic_file_comes_out_upright():
@@ -84,6 +102,13 @@ def test_arrays_and_pil_images_are_read_like_files():
     assert (read_image(Image.fromarray(PIXELS)) == PIXELS).all()
     with pytest.raises(ImageError, match="must be uint8"):
         read_image(PIXELS / 255)
+
+
+def test_a_pil_image_whose_file_is_cut_off_is_named(tmp_path):
+    path = save(tmp_path / "cut.png", PIXELS)
+    path.write_bytes(path.read_bytes()[:1200])
+    with Image.open(path) as image, pytest.raises(ImageError, match="The image is damaged"):
+        read_image(image)
 
 
 @pytest.mark.parametrize(

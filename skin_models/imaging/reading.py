@@ -1,17 +1,20 @@
 """The one image reader: any supported file to upright 8-bit sRGB pixels, with no metadata."""
 
-import io
 import os
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pi_heif
 from numpy.typing import ArrayLike, NDArray
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from skin_models.errors import ImageError
+from skin_models.imaging.appearance import opaque, to_srgb, upright
 from skin_models.imaging.bars import inside_bars
 
 Pixels = NDArray[np.uint8]
@@ -21,7 +24,8 @@ pi_heif.register_heif_opener()
 
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "GIF")
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jfif .png .bmp .tif .tiff .webp .avif .heic .heif .gif .dcm .dicom".split()  # noqa: SIM905
+    f".{ending}"
+    for ending in "jpg jpeg jpe jfif png bmp tif tiff webp avif heic heif hif gif dcm dicom".split()  # noqa: SIM905
 )
 MAX_MEGABYTES = 100
 MAX_MEGAPIXELS = 120
@@ -29,6 +33,8 @@ MIN_SIDE = 32
 WORKING_SIDE = 1024
 LEAST_DRAFT = 700  # A JPEG decodes at a half, a quarter or an eighth, down to this side.
 BAR_LAYERS = 3  # black bars on a white slide, and what reducing the image left of them
+FOURTEEN_BIT_WHITE = 64  # of 255, once 16 bits are scaled to 8
+THUMBNAILS = (1, 3)  # among TIFF's kinds of page
 # Pillow would otherwise warn about the largest phone cameras' images.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(
     Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6
@@ -57,8 +63,10 @@ def read_image(
         source = _from_array(source)
     if isinstance(source, Image.Image):
         _check_header(source, "The image")
-        return _to_pixels(source, crop, keep_bars)
-    return _read_file(Path(source), name or Path(source).name, crop, keep_bars)
+        with _failures_named("The image"):
+            return _to_pixels(source, crop, keep_bars)
+    with _failures_named(name := name or Path(source).name):
+        return _read_file(Path(source), name, crop, keep_bars)
 
 
 def check_file_size(size: int, name: str) -> None:
@@ -75,21 +83,10 @@ def _from_array(array: Pixels) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _read_file(path: Path, name: str, crop: Crop | None, keep_bars: bool) -> Pixels:
+@contextmanager
+def _failures_named(name: str) -> Iterator[None]:
     try:
-        size = path.stat().st_size
-        if size == 0:
-            raise ImageError(f"{name} is empty.")
-        check_file_size(size, name)
-        with _opened(path, name) as image:
-            _check_header(image, name)
-            whole = image.size
-            if not crop:
-                image.draft(None, _reduced(whole, LEAST_DRAFT))
-            drafted, pixels = image.size != whole, _to_pixels(image, crop, keep_bars)
-        if drafted and max(pixels.shape) < LEAST_DRAFT:  # Bars took too much of the draft.
-            return _read_file(path, name, Crop(0, 0, 1, 1), keep_bars)
-        return pixels
+        yield
     except FileNotFoundError:
         raise ImageError(f"{name} does not exist.") from None
     except (PermissionError, IsADirectoryError) as error:
@@ -100,6 +97,29 @@ def _read_file(path: Path, name: str, crop: Crop | None, keep_bars: bool) -> Pix
         raise ImageError(f"{name} is damaged or cut off.") from error
 
 
+def _read_file(path: Path, name: str, crop: Crop | None, keep_bars: bool) -> Pixels:
+    size = path.stat().st_size
+    if size == 0:
+        raise ImageError(f"{name} is empty.")
+    check_file_size(size, name)
+    with _opened(path, name) as image:
+        if isinstance(image, TiffImageFile):
+            _seek_photograph(image, name)
+        _check_header(image, name)
+        whole, deep = image.size, _has_sixteen_bits(image)
+        if not crop:
+            image.draft(None, _reduced(whole, LEAST_DRAFT))
+        drafted, pixels = image.size != whole, _to_pixels(image, crop, keep_bars)
+    if deep and not crop and 0 < pixels.max() < FOURTEEN_BIT_WHITE:
+        raise ImageError(
+            f"{name} uses at most 14 of its 16 bits, so it is unclear how bright it is: save it "
+            "with 8 bits."
+        )
+    if drafted and max(pixels.shape) < LEAST_DRAFT:  # Bars took too much of the draft.
+        return _read_file(path, name, Crop(0, 0, 1, 1), keep_bars)
+    return pixels
+
+
 def _opened(path: Path, name: str) -> Image.Image:
     with suppress(UnidentifiedImageError):
         return Image.open(path, formats=FORMATS)
@@ -108,9 +128,26 @@ def _opened(path: Path, name: str) -> Image.Image:
     if image := read_dicom(path, name, lambda width, height: _check_size(width, height, name)):
         return image
     raise ImageError(
-        f"{name} is not an image in a supported format "
-        "(JPEG, PNG, BMP, TIFF, WebP, AVIF, HEIC, GIF or DICOM)."
+        f"{name} is not an image in a supported format (JPEG, PNG, BMP, TIFF, WebP, AVIF, HEIC, "
+        "GIF or DICOM), or it is cut off."
     )
+
+
+def _seek_photograph(tiff: TiffImageFile, name: str) -> None:
+    """Scanners and cameras may put a thumbnail first. ImageJ puts each colour on a page."""
+    try:
+        while tiff.tag_v2.get(ExifTags.Base.NewSubfileType, 0) in THUMBNAILS:
+            tiff.seek(tiff.tell() + 1)
+    except EOFError:
+        raise ImageError(f"Only a preview of {name} can be read: save it as JPEG or PNG.") from None
+    if re.match(r"(?s)ImageJ=.*channels=", str(tiff.tag_v2.get(ExifTags.Base.ImageDescription))):
+        raise ImageError(f"{name} is a stack of ImageJ channels: save it as RGB.")
+
+
+def _has_sixteen_bits(image: Image.Image) -> bool:
+    """Pillow gives deep colour the mode RGB, so only the decoder's arguments tell."""
+    tiles = getattr(image, "tile", ())
+    return image.info.get("bit_depth") == 16 or any(";16" in str(tile.args) for tile in tiles[:1])
 
 
 def _too_many_pixels(name: str) -> ImageError:
@@ -138,25 +175,15 @@ def _reduced(size: tuple[int, int], side: int) -> tuple[int, int]:
     return round(size[0] * scale), round(size[1] * scale)
 
 
-def _to_pixels(image: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels:
-    image.load()  # Damage must show here, and not where a broken colour profile is forgiven.
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It would copy any other image.
-        image = ImageOps.exif_transpose(image)
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        # On white, as a viewer shows it, so that hidden pixels never reach a model.
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
-    if image.mode not in ("RGB", "CMYK", "L"):
-        image = image.convert("RGB")
+def _to_pixels(source: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels:
+    source.load()  # Damage must show here, and not where a broken colour profile is forgiven.
+    image = opaque(upright(source))
 
     def shown(part: Image.Image) -> Pixels:
         size = _reduced(part.size, WORKING_SIDE)
         if size != part.size:
             part = part.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
-        return np.array(_to_srgb(part, profile))
+        return np.array(to_srgb(part, source))
 
     pixels = shown(image)
     for _ in range(0 if keep_bars else BAR_LAYERS):
@@ -174,14 +201,3 @@ def _to_pixels(image: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels
 def _part(image: Image.Image, shares: ArrayLike) -> Image.Image:
     left, top, right, bottom = np.rint(np.asarray(shares) * (image.size * 2)).astype(int).tolist()
     return image.crop((left, top, right, bottom))
-
-
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile:
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-            srgb = ImageCms.createProfile("sRGB")
-            return ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
-        except (ImageCms.PyCMSError, OSError):
-            pass  # Browsers ignore a profile that is broken or for another colour space.
-    return image if image.mode == "RGB" else image.convert("RGB")
