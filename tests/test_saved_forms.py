@@ -2,11 +2,12 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
@@ -27,8 +28,8 @@ def dicom(path, pixels, kind="RGB", bits=8, spoil=lambda file: None):
     return path
 
 
-def as_jpeg(file):
-    Image.fromarray(PIXELS).save(encoded := io.BytesIO(), "JPEG", quality=95)
+def as_jpeg(file, marker=b""):
+    Image.fromarray(PIXELS).save(encoded := io.BytesIO(), "JPEG", quality=95, extra=marker)
     file.PixelData, file.PhotometricInterpretation = (
         encapsulate([encoded.getvalue()]),
         "YBR_FULL_422",
@@ -44,9 +45,42 @@ def test_dicom_gives_its_picture(tmp_path):
     assert (read_image(dicom(path, inverted, "MONOCHROME1", 12))[..., 0] == grey).all()
 
 
+def test_a_jpeg_from_adobe_keeps_its_colours_inside_dicom(tmp_path):
+    marker = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x01"
+    path = dicom(tmp_path / "scan.dcm", PIXELS, spoil=lambda file: as_jpeg(file, marker))
+    assert np.abs(read_image(path) - PIXELS.astype(int)).mean() < 3
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".dcm"])
+def test_sixteen_bits_that_are_not_all_used_are_named(tmp_path, suffix):
+    def written(pixels):
+        path = tmp_path / f"deep{suffix}"
+        dicom(path, pixels, bits=16) if suffix == ".dcm" else cv2.imwrite(path, pixels[..., ::-1])
+        return path
+
+    assert np.array_equal(read_image(written(PIXELS.astype(np.uint16) << 8)), PIXELS)
+    with pytest.raises(ImageError, match="at most 14 of its 16 bits"):
+        read_image(written(PIXELS.astype(np.uint16) << 6))
+
+
+def test_a_tiffs_thumbnail_is_never_taken_for_its_photograph(tmp_path):
+    thumbnail, photograph = Image.fromarray(PIXELS[::2, ::2]), Image.fromarray(PIXELS)
+    photograph.encoderinfo = {"tiffinfo": {}}
+    as_thumbnail = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    thumbnail.save(path := tmp_path / "scan.tif", append_images=[photograph], **as_thumbnail)
+    assert np.array_equal(read_image(path), PIXELS)
+    thumbnail.save(path, **as_thumbnail)
+    with pytest.raises(ImageError, match="Only a preview"):
+        read_image(path)
+    photograph.save(path, description="ImageJ=1.54\nimages=3\nchannels=3")
+    with pytest.raises(ImageError, match="save it as RGB"):
+        read_image(path)
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
+        (lambda file: file.update({"PixelRepresentation": 1}), "cannot be read"),
         (lambda file: delattr(file, "PixelData"), "picture is missing"),
         (lambda file: file.update({"Rows": 20000, "Columns": 20000}), "120 megapixels"),
     ],
@@ -62,6 +96,19 @@ def test_bars_of_any_width_are_cut_off_exactly(widths, colour):
     framed = np.pad(PIXELS, (widths[:2], widths[2:], (0, 0)), constant_values=colour)
     assert np.array_equal(read_image(framed), PIXELS)
     assert np.array_equal(read_image(framed, keep_bars=True), framed)
+
+
+@pytest.mark.parametrize(("colour", "rim"), [(0, 5), (0, 25), (255, 250), (255, 225)])
+def test_bars_are_told_from_a_photographs_own_shadow_or_glare(colour, rim):
+    y, x = np.indices(PIXELS.shape[:2])
+    photo = np.where((np.hypot(y - 44.5, x - 59.5) < 42)[..., None], PIXELS, rim)
+    framed = np.pad(photo, ((30, 9), (200, 70), (0, 0)), constant_values=colour)
+    assert np.array_equal(read_image(framed), photo)
+
+
+def test_a_photograph_is_found_on_a_scanned_page():
+    page = np.pad(PIXELS, ((100, 600), (200, 240), (0, 0)), constant_values=255)
+    assert np.array_equal(read_image(page), PIXELS)
 
 
 def test_a_large_slide_gives_its_photograph_the_same_answer(tmp_path):

@@ -5,24 +5,28 @@ from numpy.typing import NDArray
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
-PURE, RINGING = 12, 45  # how far from black or white a bar's outer and inner lines may be
-LEAST_KEPT = 0.15  # of each side
+# How far from black or white a bar's outer and inner lines may be. The first pair allows for a
+# JPEG's ringing. The others tell a bar from a photograph's own shadow or glare.
+TOLERANCES = (12, 45), (2, 10), (0, 3)
+LEAST_KEPT = 0.08  # of each side
 STRAIGHT_EDGE = 0.35  # A photograph fills the line next to a bar; a dark circle only touches it.
 
 
 def inside_bars(pixels: NDArray[np.uint8]) -> Box | None:
     """The part of (H, W, 3) pixels within the bars, if there are any."""
+    edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
     for colour in (255, 0):
-        edges = pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]
-        pure = [bool((abs(edge.astype(np.int16) - colour) <= PURE).all()) for edge in edges]
-        if any(pure) and (box := _inside(pixels, colour, pure)):
-            return box
+        strays = [int(abs(edge.astype(np.int16) - colour).max()) for edge in edges]
+        for outer, inner in TOLERANCES:
+            pure = [stray <= outer for stray in strays]
+            if any(pure) and (box := _inside(pixels, colour, pure, inner)):
+                return box
     return None
 
 
-def _inside(pixels: NDArray[np.uint8], colour: int, pure: list[bool]) -> Box | None:
+def _inside(pixels: NDArray[np.uint8], colour: int, pure: list[bool], ringing: int) -> Box | None:
     red, green, blue = np.moveaxis(255 - pixels if colour else pixels, 2, 0)
-    picture = np.maximum(np.maximum(red, green), blue) > RINGING
+    picture = np.maximum(np.maximum(red, green), blue) > ringing
     height, width = picture.shape
     rows, columns = (np.flatnonzero(picture.mean(axis) > 0.02) for axis in (1, 0))
     if len(rows) < max(4, LEAST_KEPT * height) or len(columns) < max(4, LEAST_KEPT * width):
