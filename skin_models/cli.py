@@ -97,12 +97,17 @@ def predict(
     from skin_models.analysis.prediction import answer_files
     from skin_models.data.folders import images_among
     from skin_models.models.weights import shared_trained
-    from skin_models.render.spreadsheet import write_predictions
+    from skin_models.render.spreadsheet import holds_other_data, write_predictions
     from skin_models.render.wording import cautions, differential_record
 
+    images = images_among(paths)
     if out:
         _prepare_output(out, ".csv")
-    trained, images = shared_trained(model), images_among(paths)
+        if holds_other_data(out):
+            raise SkinModelsError(f"{out} holds more than predictions, so it is not overwritten.")
+        if out.is_file() and not any(map(Path.exists, images)):
+            raise SkinModelsError(f"No such images exist, so {out} is not overwritten.")
+    trained = shared_trained(model)
     card = trained.card
     prevalences(case_mix, card.classes)  # A mistake in it must not cost the file at `out`.
     answers = zip(images, answer_files(trained, images, force, case_mix), strict=True)
@@ -128,19 +133,22 @@ def explain(
     from skin_models import analyse
     from skin_models.analysis.transforms import image_views
     from skin_models.imaging.reading import read_image
-    from skin_models.render.figures import save_figures, standalone_views
+    from skin_models.render.figures import figures_in, save_figures, standalone_views
     from skin_models.render.wording import answer_as_text
 
     pixels = read_image(image)
+    replacing = " They replace the earlier set there." * bool(figures_in(out))
     try:
         analysis = analyse(pixels, model, force=force, case_mix=case_mix)
     except NotDermoscopyError as refusal:
         save_figures(image_views(pixels), pixels, out)
-        typer.echo(f"{refusal} --force classifies it. Its wavelets and spectrum are in {out}.")
+        typer.echo(
+            f"{refusal} --force classifies it. Its wavelets and spectrum are in {out}.{replacing}"
+        )
         return
     views = standalone_views(analysis, width_mm)
     saved = save_figures([*views, analysis.deletion_view()] if deletion else views, pixels, out)
-    typer.echo(f"{answer_as_text(analysis)}\n\nSaved {len(saved)} pictures in {out}.")
+    typer.echo(f"{answer_as_text(analysis)}\n\nSaved {len(saved)} pictures in {out}.{replacing}")
 
 
 @app.command()
@@ -284,6 +292,8 @@ def experiment(
 def _prepare_output(out: Path, suffix: str) -> None:
     if out.is_dir() or (out.is_file() and out.suffix.lower() != suffix):
         raise SkinModelsError(f"{out} exists and is not a {suffix} file, so it is not overwritten.")
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise SkinModelsError(f"No workbook is written: give --out a name that ends in {suffix}.")
     out.parent.mkdir(parents=True, exist_ok=True)
 
 

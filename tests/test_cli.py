@@ -6,6 +6,8 @@ from PIL import Image
 
 import skin_models
 from skin_models.data.diagnoses import FULL_NAMES
+from skin_models.models.views import View
+from skin_models.render import figures
 from skin_models.render.spreadsheet import WEIGHING
 from tests.drawing import BLUE, RED, class_folders, lesion, save
 
@@ -30,6 +32,31 @@ def test_predict_does_not_write_over_an_image(tmp_path, image_file, command):
     other = shutil.copy(image_file, tmp_path / "other.jpg")
     assert command("predict", "--out", other, image_file).status == 1
     assert other.read_bytes() == image_file.read_bytes()
+
+
+def test_predict_replaces_only_its_own_table_and_only_with_answers(tmp_path, image_file, command):
+    out = tmp_path / "table.csv"
+    for image, status in ((image_file, 0), (image_file, 0), (tmp_path / "typo", 1)):
+        assert command("predict", image, "--out", out).status == status
+        assert ",ok," in out.read_text("utf-8")
+    for labels in ("image,dx\na,mel\n", out.read_text("utf-8").replace("alert", "alert,notes")):
+        out.write_text(labels, "utf-8")
+        assert "holds more than predictions" in command("predict", image_file, "--out", out).err
+        assert out.read_text("utf-8") == labels
+    assert "ends in .csv" in command("predict", image_file, "--out", tmp_path / "new.xlsx").err
+
+
+def test_explain_leaves_no_view_of_an_earlier_lesion(tmp_path, image_file, command, monkeypatch):
+    def explain(*keys):
+        views = [View(key, key, "", bars={"MEL": 1}) for key in keys]
+        monkeypatch.setattr(figures, "standalone_views", lambda *_: views)
+        return command("explain", image_file, "--out", tmp_path).out
+
+    assert "replace" not in explain("answer", "stale", "renamed")
+    (tmp_path / "renamed.png").rename(tmp_path / "kept.png")
+    save(tmp_path / "photograph.png", lesion())
+    assert "replace the earlier set" in explain("answer")
+    assert {path.stem for path in tmp_path.iterdir()} == {"answer", "kept", "photograph"}
 
 
 def test_explain_saves_every_view(tmp_path, image_file, command, any_model):

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from skin_models.analysis.result import Analysis
 from skin_models.data.diagnoses import full_name
@@ -22,6 +24,7 @@ from skin_models.render.pictures import colour_map_name, draw, flatten, palette,
 from skin_models.render.wording import UNSEEN, curve_note, heat_note, percent, weighing
 
 MARGIN = 24
+SAVED_AS = "Skin Models figure"
 INK, ACCENT = "#1c2733", "#0f766e"
 
 
@@ -48,13 +51,28 @@ def grad_cam_of(analysis: Analysis, label: str | None) -> View:
 
 
 def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Path]:
+    """They replace an earlier set whole, so that a folder never mixes two lesions' views."""
     folder.mkdir(parents=True, exist_ok=True)
-    paths: list[Path] = []
+    earlier, paths = figures_in(folder), []
     for number, view in enumerate(views):
         path = folder / f"{view.key}.png"
-        paths.append(path.with_stem(f"{path.stem}-{number}") if path in paths else path)
-        figure(view, image).save(paths[-1], compress_level=1)
+        paths.append(path := path.with_stem(f"{path.stem}-{number}") if path in paths else path)
+        mark = PngInfo()
+        mark.add_text(SAVED_AS, path.name)
+        figure(view, image).save(path, compress_level=1, pnginfo=mark)
+    for path in earlier:
+        if not any(map(path.samefile, paths)):
+            path.unlink()
     return paths
+
+
+def figures_in(folder: Path) -> list[Path]:
+    """Those that `save_figures` wrote. One that has been renamed since is the person's own."""
+    found = []
+    for path in folder.glob("*.png"):
+        with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path) as png:
+            found += [path] * (png.info.get(SAVED_AS) == path.name)
+    return found
 
 
 def figure(view: View, image: Pixels, footer: str = "") -> Image.Image:

@@ -28,6 +28,15 @@ def heading_line(classes: Sequence[str]) -> str:
     return csv_line(["image", *classes, "top", "status", "message", "path", *WEIGHING])
 
 
+def holds_other_data(path: Path) -> bool:
+    """Whether writing predictions there would destroy anything but earlier predictions."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        heading = file.readline()
+    return bool(heading) and not heading.endswith(heading_line([]).removeprefix("image"))
+
+
 def answer_line(path: PurePath, classes: Sequence[str], answer: Answer | ImageError) -> str:
     if isinstance(answer, Answer):
         shares = (f"{share:.6f}" for share in answer.probabilities.values())
