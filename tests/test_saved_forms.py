@@ -91,7 +91,7 @@ def test_a_bad_dicom_file_is_named_without_its_tags(tmp_path, spoil, cause):
     assert "Secret" not in str(caught.value)
 
 
-@given(widths=st.tuples(*[st.integers(0, 150)] * 4), colour=st.sampled_from([0, 255]))
+@given(widths=st.tuples(*[st.integers(0, 150)] * 4), colour=st.sampled_from([0, 16, 255]))
 def test_bars_of_any_width_are_cut_off_exactly(widths, colour):
     framed = np.pad(PIXELS, (widths[:2], widths[2:], (0, 0)), constant_values=colour)
     assert np.array_equal(read_image(framed), PIXELS)

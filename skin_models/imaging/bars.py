@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
-# How far from black or white a bar's outer and inner lines may be. The first pair allows for a
-# JPEG's ringing. The others tell a bar from a photograph's own shadow or glare.
-TOLERANCES = (12, 45), (2, 10), (0, 3)
+# How far from black or white a bar's outer and inner lines may be. The first pair allows for
+# video's black and a JPEG's ringing. The others tell a bar from a photograph's own shadow or glare.
+TOLERANCES = (18, 45), (2, 10), (0, 3)
 LEAST_KEPT = 0.08  # of each side
 STRAIGHT_EDGE = 0.35  # A photograph fills the line next to a bar; a dark circle only touches it.
 
