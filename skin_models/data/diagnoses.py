@@ -12,10 +12,16 @@ FULL_NAMES = {
     "DF": "Dermatofibroma",
     "VASC": "Vascular lesion",
 }
+_SPELLINGS = {
+    "NV": ("nevus", "nevi", "naevus", "naevi", "melanocytic nevi", "melanocytic naevus"),
+    "AKIEC": ("actinic keratosis", "actinic keratoses"),
+    "BKL": ("benign keratoses", "benign keratosis-like lesion", "benign keratosis-like lesions"),
+    "VASC": ("vascular lesions",),
+}
 _CODES = (
     {code.casefold(): code for code in FULL_NAMES}
     | {name.casefold(): code for code, name in FULL_NAMES.items()}
-    | {"nevus": "NV", "naevus": "NV", "melanocytic nevi": "NV", "vascular lesions": "VASC"}
+    | {name: code for code, names in _SPELLINGS.items() for name in names}
 )
 _OTHER_NAMES = {"AK": "Actinic keratosis", "SCC": "Squamous cell carcinoma"}  # ISIC 2019's
 _MALIGNANT = {"mel", "bcc", "akiec", "ak", "scc", "malignant"}  # premalignant ones too
