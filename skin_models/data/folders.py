@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from skin_models.errors import DatasetError
-from skin_models.imaging.reading import SUFFIXES
+from PIL import Image, UnidentifiedImageError
 
+from skin_models.errors import DatasetError
+from skin_models.imaging.reading import FORMATS, SUFFIXES
+
+_LITTER = ("Thumbs.db", "desktop.ini", "@eaDir", "#recycle", "$RECYCLE.BIN")
 _MASK_NAME = re.compile(r"[-_ ](segmentation|superpixels|mask|attribute_\w+)$", re.IGNORECASE)
 _MASK_FOLDER = re.compile(r"(^|[-_ ])masks?$|(^|_)segmentations?($|_lesion)", re.IGNORECASE)
 
@@ -29,7 +32,7 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def _is_visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX")) and name not in ("Thumbs.db", "desktop.ini")
+    return not name.startswith((".", "__MACOSX")) and name not in _LITTER
 
 
 def innermost(folder: Path) -> Path:
@@ -40,7 +43,21 @@ def innermost(folder: Path) -> Path:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES
+    """By its extension, or by its content where it has none, as in a PACS's IM0001 or 1.2.840.7."""
+    if (suffix := path.suffix.lower()) and not suffix[1:].isdigit():
+        return suffix in SUFFIXES
+    return path.name.upper() != "DICOMDIR" and path.is_file() and _begins_as_image(path)
+
+
+def _begins_as_image(path: Path) -> bool:
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except UnidentifiedImageError:
+        with path.open("rb") as file:  # pydicom is too slow to import for every README.
+            return file.read(132)[128:] == b"DICM"
+    except (OSError, ValueError, RuntimeError, Image.DecompressionBombError):
+        pass  # It is named, with its fault, when it is decoded.
+    return True
 
 
 def is_mask(path: Path) -> bool:
