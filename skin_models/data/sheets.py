@@ -2,9 +2,9 @@
 
 import csv
 import math
+import re
 import unicodedata
 import warnings
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
@@ -15,6 +15,7 @@ Grid = list[list[str]]
 DELIMITERS = "\t;,"  # In a tie the earlier wins: commas also stand inside numbers and names.
 HEAD = 50  # rows
 WIDEST = 300  # HAM10000 often comes with very large tables of pixels beside its labels.
+_QUOTED = re.compile(r'(?<![^\s;,])"(?:[^"]|"")*"?')
 
 
 def as_number(cell: str) -> float:
@@ -31,15 +32,15 @@ def is_sheet(path: Path) -> bool:
     return name.endswith((".csv", ".tsv", ".xlsx", "_metadata")) and not name.startswith("~$")
 
 
-def read_grids(path: Path) -> list[Grid]:
-    """One for each worksheet, without its empty rows, and with every row equally long."""
+def read_grids(path: Path) -> dict[str, Grid]:
+    """Each worksheet by its title, without its empty rows, and with every row equally long."""
     try:
-        grids = _worksheets(path) if path.suffix.lower() == ".xlsx" else [_delimited(path)]
+        grids = _worksheets(path) if path.suffix.lower() == ".xlsx" else {"": _delimited(path)}
     except UnicodeDecodeError:
         raise DatasetError(f"{path.name} is not UTF-8 text: save it as “CSV UTF-8”.") from None
-    except (csv.Error, OSError, BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (OSError, BadZipFile, KeyError, TypeError, ValueError, SyntaxError) as error:
         raise DatasetError(f"{path.name} cannot be read as a table: {error}.") from None
-    return [tidy for grid in grids if (tidy := _tidy(grid))]
+    return {title: tidy for title, grid in grids.items() if (tidy := _tidy(grid))}
 
 
 def _tidy(grid: Grid) -> Grid:
@@ -51,21 +52,34 @@ def _tidy(grid: Grid) -> Grid:
 def _delimited(path: Path) -> Grid:
     with path.open(encoding="utf-8-sig", newline="") as file:
         head = list(islice(file, HEAD))
-        delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in head))
+        unquoted = _QUOTED.sub("", "".join(head)).splitlines()
+        delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in unquoted))
         if any(line.strip(f"{delimiter}\r\n").count(delimiter) > WIDEST for line in head):
             return []
-        file.seek(0)
-        return list(csv.reader(file, delimiter=delimiter, skipinitialspace=True))
+        lines = [*head, *file]
+    # A stray quotation mark is harmless unless its cell can run on into the next line.
+    strict = any(line.count('"') % 2 for line in lines)
+    rows: Grid = []
+    try:
+        rows += csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    except csv.Error:
+        raise DatasetError(
+            f"{path.name} has a quotation mark that is not closed, in row {len(rows) + 1}."
+        ) from None
+    return rows
 
 
-def _worksheets(path: Path) -> list[Grid]:
+def _worksheets(path: Path) -> dict[str, Grid]:
     from openpyxl import load_workbook
 
-    with (
-        warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles
-        closing(load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
-        return [
-            [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-            for sheet in book.worksheets
-        ]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+        # The read-only mode knows no merged cells, and trusts a size that some programs get wrong.
+        book = load_workbook(path, data_only=True, keep_links=False)
+    grids = {}
+    for sheet in book.worksheets:
+        grid = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+        for merged in sheet.merged_cells.ranges:  # Only downwards: a title must stay one cell.
+            for row in grid[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+        grids[sheet.title] = grid
+    return grids

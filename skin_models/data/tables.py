@@ -114,7 +114,7 @@ def facts_in(rows: Sequence[Row]) -> Facts:
 def read_tables(path: Path, index: ImageIndex, named: Columns) -> list[Table]:
     """Each worksheet that has a column of image names."""
     tables = []
-    for grid in read_grids(path):
+    for grid in read_grids(path).values():
         place = _by_heading(grid, (heading(named.image),)) if named.image else None
         place = place or _by_heading(grid, IMAGE_COLUMNS) or _by_content(grid, index, path.name)
         if place:
