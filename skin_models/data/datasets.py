@@ -10,6 +10,7 @@ from skin_models.data import ham10000
 from skin_models.data.archives import as_folder
 from skin_models.data.diagnoses import class_names, in_order
 from skin_models.data.folders import innermost
+from skin_models.data.given_split import with_given_split
 from skin_models.data.labelling import LabelledFolder
 from skin_models.data.splits import (
     Case,
@@ -54,7 +55,7 @@ def open_dataset(source: Path, extra: Sequence[Path] = (), named: Columns | None
     problems: list[Problem] = []
     found = LabelledFolder(innermost(as_folder(source)), named or Columns(), problems)
     cases, label_origin = found.cases()
-    cases, origin = found.with_given_split(cases)
+    cases, origin = with_given_split(found, cases)
     if not cases:
         raise DatasetError(f"{source.name} has no usable image: {problems[0]}")
     cases = _unify_labels(cases)

@@ -1,6 +1,7 @@
 """Giving a folder's images their diagnoses: from its tables, or from a folder per class."""
 
 import filecmp
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,9 @@ from skin_models.data import labels
 from skin_models.data.diagnoses import class_names, is_diagnosis
 from skin_models.data.folders import images_in, visible_files
 from skin_models.data.labels import Labelling
-from skin_models.data.sheets import is_sheet
-from skin_models.data.splits import SPLITS, Case, Problem
+from skin_models.data.layout import places_of, top_folders, unwrapped
+from skin_models.data.sheets import is_other_spreadsheet, is_sheet
+from skin_models.data.splits import Case, Problem
 from skin_models.data.tables import (
     Columns,
     ImageIndex,
@@ -19,17 +21,14 @@ from skin_models.data.tables import (
     facts_in,
     heading,
     ids_in,
+    known,
     read_tables,
 )
 from skin_models.errors import DatasetError
 
 FOLDERS = "folders"  # as the diagnosis column, this means the class folders
-SPLIT_NAMES = {name: name for name in SPLITS} | {
-    "training": "train",
-    "valid": "val",
-    "validation": "val",
-    "testing": "test",
-}
+LOST_ZEROS = "is in the table without its file's leading zeros: format the column as text."
+SAVE_AS = "save it as xlsx or “CSV UTF-8”"
 
 
 class LabelledFolder:
@@ -40,12 +39,23 @@ class LabelledFolder:
         self.images = [path for path, exists in present.items() if exists]
         problems += (Problem(p.name, "is a link to nothing.") for p in present if not present[p])
         self.index = ImageIndex(folder, self.images)
+        self.places = places_of(folder, self.images)
+        self.unread = [path.name for path in files if self._is_unread_table(path)]
+        problems += (Problem(name, f"is not read: {SAVE_AS}.") for name in self.unread)
         sheets = list(filter(is_sheet, files))
         self.split_file = next((path for path in sheets if path.name.lower() == "split.csv"), None)
         self.tables = [table for path in sheets for table in read_tables(path, self.index, named)]
         for title in (named.image, named.group, named.label * (named.label != FOLDERS)):
             if title and not any(heading(title) in table.titles for table in self.tables):
                 raise DatasetError(f"No table of images in {folder.name} has a column “{title}”.")
+
+    def _is_unread_table(self, path: Path) -> bool:
+        if path.suffix.lower() != ".txt" or not path.is_file():
+            return is_other_spreadsheet(path)
+        with path.open(encoding="utf-8", errors="replace") as file:
+            lines = file.read(2000).replace("\0", "").splitlines()  # Excel's is UTF-16.
+        named = {cell for line in lines for cell in re.split(r"[\s;,]", line)}
+        return self.index.fit(named) > max(1, len(lines) / 2)
 
     def cases(self) -> tuple[list[Case], str]:
         """The cases, and where their diagnoses came from."""
@@ -56,7 +66,7 @@ class LabelledFolder:
         rows: dict[Path, list[Row]] = defaultdict(list)
         for table in self.tables:
             for row in table.rows:
-                for path in self.index.find(row[table.image]):
+                for path in table.images(row):
                     rows[path].append(row)
         return [self._described(case, rows[case.path]) for case in cases], source
 
@@ -68,10 +78,10 @@ class LabelledFolder:
         """Empty if the folders hold the classes."""
         if self.named.label == FOLDERS:
             return []
-        tables = [table for table in self.tables if table.name.lower() != "split.csv"]
-        found = [one for table in tables if (one := labels.recognise(table, self.named))]
-        folders = {place[0] for image in self.images if (place := self._place(image)[1])}
+        folders = top_folders(self.places)
         by_diagnosis = len(folders) > 1 and any(map(is_diagnosis, folders))
+        tables = self._label_tables(folders)
+        found = [one for table in tables if (one := labels.recognise(table, self.named))]
         if found and not (by_diagnosis and all(one.one_hot for one in found)):
             return found
         archive = [one for table in tables if (one := labels.from_archive(table))]
@@ -92,46 +102,72 @@ class LabelledFolder:
                     f"{' or '.join(guess.source for guess in guesses)}: give that column, or "
                     f"“{FOLDERS}”, as the diagnosis column (--label-column)."
                 )
-            return []
-        for table in tables:
-            if len(columns := labels.candidates(table, self.named)) > 1:
-                raise labels.ambiguous(table, columns)
+            guesses = []
+        else:
+            for table in tables:
+                if len(columns := labels.candidates(table, self.named)) > 1:
+                    raise labels.ambiguous(table, columns)
         if not guesses:
+            self._require_class_folders()
+        return guesses
+
+    def _label_tables(self, folders: set[str]) -> list[Table]:
+        """A split.csv gives the diagnoses only if nothing else does."""
+        others = [table for table in self.tables if table.name.lower() != "split.csv"]
+        if any(labels.may_label(table, self.named) for table in others):
+            return others
+        if len(folders) < 2 or self.named.label:
+            return self.tables
+        if any(map(is_diagnosis, folders)):
+            return others
+        return [table for table in self.tables if labels.names_diagnoses(table)]
+
+    def _require_class_folders(self) -> None:
+        folders = top_folders(unwrapped(self.folder, self.places))
+        if self.unread and not (len(folders) > 1 and any(map(is_diagnosis, folders))):
+            otherwise = f", or give “{FOLDERS}” as the diagnosis column (--label-column)"
+            raise DatasetError(
+                f"{self.unread[0]} may hold the diagnoses, but is in a format that is not read: "
+                f"{SAVE_AS}{otherwise * (len(folders) > 1)}."
+            )
+        if len(folders) < 2:
             raise DatasetError(
                 f"{self.folder.name} has no labels: it needs a folder per class, or a CSV or xlsx "
                 "table with a column of image names and a column of diagnoses."
             )
-        return guesses
 
     @staticmethod
     def _repeats(guess: Labelling, folders: set[str]) -> bool:
         named = {heading(label) for row in guess.table.rows for label in guess.read(row)}
         return named == set(map(heading, folders))
 
-    def _place(self, image: Path) -> tuple[str, tuple[str, ...]]:
-        """Its split, and the folders below that."""
-        folders = image.parts[len(self.folder.parts) : -1]
-        split = SPLIT_NAMES.get(folders[0].lower(), "") if folders else ""
-        return split, folders[1:] if split else folders
-
     def _from_folders(self) -> list[Case]:
+        places = unwrapped(self.folder, self.places)
+        classes = top_folders({image: place for image, place in places.items() if place.side})
         cases = []
-        for image in self.images:
-            split, folders = self._place(image)
-            if folders:
-                cases.append(Case(image, folders[0], split))
+        for image, (side, folders) in places.items():
+            if not folders:
+                self.leave_out(image, "it is in no class's folder")
+            elif not known(folders[0]):
+                self.leave_out(image, f"its folder, “{folders[0]}”, is no diagnosis")
+            elif folders[0] not in classes and classes.intersection(folders[1:]):
+                raise DatasetError(
+                    f"The folder “{folders[0]}” holds classes, but is no side of the split: "
+                    "name it train, val or test, or move it away."
+                )
             else:
-                self._leave_out(image, "it is in no class's folder")
+                cases.append(Case(image, folders[0], side))
         return cases
 
     def _from_tables(self, labellings: list[Labelling]) -> list[Case]:
         given: dict[Path, list[str]] = defaultdict(list)
-        unclear, spare = set(), set()
+        unclear, spare, padded = set(), set(), self.index.padded_numbers()
         for labelling in labellings:
             for row in labelling.table.rows:
-                found = self.index.find(cell := row[labelling.table.image])
-                if not found:
-                    self.problems.append(Problem(cell, "is in the table, but has no file."))
+                if not (found := labelling.table.images(row)):
+                    cell = row[labelling.table.image]
+                    fault = LOST_ZEROS if cell in padded else "is in the table, but has no file."
+                    self.problems.append(Problem(cell, fault))
                 elif any(not filecmp.cmp(found[0], other, False) for other in found[1:]):
                     unclear.update(found)
                 else:
@@ -142,52 +178,16 @@ class LabelledFolder:
         for image in self.images:
             classes = {class_of[label] for label in given.get(image, ())}
             if len(classes) == 1:
-                cases.append(Case(image, classes.pop(), self._place(image)[0]))
+                cases.append(Case(image, classes.pop(), self.places[image].side))
             elif classes:
-                self._leave_out(image, "the table gives it conflicting diagnoses")
+                self.leave_out(image, "the table gives it conflicting diagnoses")
             elif image in spare:
-                self._leave_out(image, "the same file is in another folder, and counts once")
+                self.leave_out(image, "the same file is in another folder, and counts once")
             elif image in unclear:
-                self._leave_out(image, "different files have this name")
+                self.leave_out(image, "different files have this name")
             else:
-                self._leave_out(image, "the table gives it no diagnosis")
+                self.leave_out(image, "the table gives it no diagnosis")
         return cases
 
-    def with_given_split(self, cases: list[Case]) -> tuple[list[Case], str]:
-        """The cases on the sides that the folder gives them, if any, and where it says so."""
-        tables = [table for table in self.tables if "split" in table.titles]
-        if self.split_file:
-            name = self.split_file.name
-            if not (tables := [table for table in tables if table.name == name]):
-                raise DatasetError(f"{name} needs the columns image_id and split.")
-            return self._listed(cases, tables[:1], name), "its split.csv"
-        if any(case.split for case in cases):
-            return cases, "its train, val and test folders"
-        # The same heading is also used for fold numbers.
-        if tables := [t for t in tables if SPLIT_NAMES.keys() & map(str.lower, t.values("split"))]:
-            column = f"the split column of {' and '.join(sorted({t.name for t in tables}))}"
-            return self._listed(cases, tables, column), column
-        return cases, ""
-
-    def _listed(self, cases: list[Case], tables: list[Table], name: str) -> list[Case]:
-        listed = defaultdict(set)
-        for table in tables:
-            for row in table.rows:
-                if row["split"].lower() not in SPLIT_NAMES:
-                    raise DatasetError(
-                        f"{table.name} gives {row[table.image]} the split “{row['split']}”: use "
-                        "train, val or test."
-                    )
-                for path in self.index.find(row[table.image]):
-                    listed[path].add(SPLIT_NAMES[row["split"].lower()])
-        placed = []
-        for case in cases:
-            if len(splits := listed[case.path]) == 1:
-                placed.append(replace(case, split=splits.pop()))
-            else:
-                fault = "puts it on two sides" if splits else "does not list it"
-                self._leave_out(case.path, f"{name} {fault}")
-        return placed
-
-    def _leave_out(self, image: Path, reason: str) -> None:
+    def leave_out(self, image: Path, reason: str) -> None:
         self.problems.append(Problem(image.name, f"is left out: {reason}."))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from skin_models.data import isic_archive
+from skin_models.data.diagnoses import is_diagnosis
 from skin_models.data.sheets import as_number
 from skin_models.data.tables import (
     FACT_COLUMNS,
@@ -80,6 +81,17 @@ def candidates(table: Table, named: Columns) -> list[str]:
         return []  # These are a model's answers, which `predict` wrote.
     most = min(MOST_CLASSES, max(2, len(table.rows) // 2))
     return [name for name in _spare_columns(table, named) if 2 <= len(table.values(name)) <= most]
+
+
+def may_label(table: Table, named: Columns) -> bool:
+    if recognise(table, named):
+        return True
+    return not named.label and bool(from_archive(table) or candidates(table, named))
+
+
+def names_diagnoses(table: Table) -> bool:
+    columns = table.titles.keys() & LABEL_COLUMNS
+    return any(is_diagnosis(cell) for column in columns for cell in table.values(column))
 
 
 def ambiguous(table: Table, columns: list[str]) -> DatasetError:

@@ -32,6 +32,10 @@ def is_sheet(path: Path) -> bool:
     return name.endswith((".csv", ".tsv", ".xlsx", "_metadata")) and not name.startswith("~$")
 
 
+def is_other_spreadsheet(path: Path) -> bool:
+    return path.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+
+
 def read_grids(path: Path) -> dict[str, Grid]:
     """Each worksheet by its title, without its empty rows, and with every row equally long."""
     try:
