@@ -11,11 +11,11 @@ from skin_models.data.archives import as_folder
 from skin_models.data.diagnoses import class_names, in_order
 from skin_models.data.folders import innermost
 from skin_models.data.given_split import with_given_split
+from skin_models.data.grouping import split_by_ids, without_lesion_numbers
 from skin_models.data.labelling import LabelledFolder
 from skin_models.data.splits import (
     Case,
     Problem,
-    complete_split,
     copies_among,
     drop_leaks,
     link_lesions,
@@ -39,7 +39,7 @@ class Dataset:
 
     @property
     def has_lesion_ids(self) -> bool:
-        return any(case.ids for case in self.cases)
+        return any(case.id_kinds for case in self.cases)
 
     def split(self, name: str) -> list[Case]:
         return [case for case in self.cases if name in (case.split, "all")]
@@ -61,7 +61,7 @@ def open_dataset(source: Path, extra: Sequence[Path] = (), named: Columns | None
     cases = _unify_labels(cases)
     if not origin and (placed := ham10000.with_shipped_split(cases)):
         cases, origin = placed, "the shipped weights' split of HAM10000"
-    cases = complete_split(link_lesions(cases))
+    cases = split_by_ids(without_lesion_numbers(cases), found.tables, found.named.group)
     if extra:
         cases = _add_training_cases(cases, extra, problems)
     cases, leaks = drop_leaks(cases)

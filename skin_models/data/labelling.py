@@ -80,7 +80,7 @@ class LabelledFolder:
             return []
         folders = top_folders(self.places)
         by_diagnosis = len(folders) > 1 and any(map(is_diagnosis, folders))
-        tables = self._label_tables(folders)
+        tables = self._label_tables()
         found = [one for table in tables if (one := labels.recognise(table, self.named))]
         if found and not (by_diagnosis and all(one.one_hot for one in found)):
             return found
@@ -111,11 +111,12 @@ class LabelledFolder:
             self._require_class_folders()
         return guesses
 
-    def _label_tables(self, folders: set[str]) -> list[Table]:
+    def _label_tables(self) -> list[Table]:
         """A split.csv gives the diagnoses only if nothing else does."""
         others = [table for table in self.tables if table.name.lower() != "split.csv"]
         if any(labels.may_label(table, self.named) for table in others):
             return others
+        folders = top_folders(unwrapped(self.folder, self.places))
         if len(folders) < 2 or self.named.label:
             return self.tables
         if any(map(is_diagnosis, folders)):

@@ -50,6 +50,14 @@ class Case:
     facts: Facts = Facts()  # noqa: RUF009
     digest: str = ""  # of its file, if another file may be the same
 
+    @property
+    def id_kinds(self) -> set[str]:
+        """An image's own ISIC id has no kind."""
+        return {name.split()[0] for name in self.ids if " " in name}
+
+    def ids_of(self, kind: str) -> set[str]:
+        return {name for name in self.ids if name.startswith(f"{kind} ")}
+
 
 def link_lesions(cases: Sequence[Case]) -> list[Case]:
     """Give one `lesion` to cases that share an id, or whose files are copies of each other."""

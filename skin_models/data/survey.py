@@ -24,13 +24,19 @@ def class_counts(dataset: Dataset) -> tuple[dict[str, list[int]], list[int]]:
 
 
 def origins(dataset: Dataset) -> str:
-    kinds = sorted({name.split()[0] for case in dataset.cases for name in case.ids})
+    kinds = sorted({kind for case in dataset.cases for kind in case.id_kinds})
     together = f" Images stay together by {' and '.join(kinds)}." if kinds else ""
     return f"Diagnoses from {dataset.label_origin}; split by {dataset.split_origin}.{together}"
 
 
 def warnings(dataset: Dataset) -> list[str]:
     found = [] if dataset.has_lesion_ids else [NO_IDS]
+    if not found and (bare := sum(not case.id_kinds for case in dataset.cases)):
+        found.append(
+            f"{bare:,} of the {len(dataset.cases):,} images have no lesion or patient id, so each "
+            "counts as its own lesion. If such a lesion has several images, the scores will be "
+            "too high."
+        )
     for split in ("val", "test"):
         cases = dataset.split(split)
         if seen := sum(in_shipped_training(case.path) for case in cases):
