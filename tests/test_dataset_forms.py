@@ -9,7 +9,7 @@ from openpyxl import Workbook
 
 from skin_models.data import survey
 from skin_models.data.datasets import open_dataset
-from skin_models.data.diagnoses import class_names
+from skin_models.data.diagnoses import FULL_NAMES, class_names, matched
 from skin_models.data.folders import images_among
 from skin_models.data.tables import Columns
 from skin_models.errors import DatasetError
@@ -213,5 +213,7 @@ def test_an_image_needs_no_extension(tmp_path):
 
 def test_long_names_of_the_diagnoses_are_recognised():
     names = ["Actinic keratosis", "actinic_keratoses", "Benign keratosis-like lesions", "nevi"]
-    classes = class_names([*names, "AK", "SCC"])
-    assert list(classes.values()) == ["AKIEC", "AKIEC", "BKL", "NV", "AK", "SCC"]
+    shipped = matched([*names, "SCC"], tuple(FULL_NAMES))
+    assert [shipped.get(name) for name in [*names, "SCC"]] == ["AKIEC", "AKIEC", "BKL", "NV", None]
+    assert matched(["Nevi"], ("MEL", "nevi"))["Nevi"] == "nevi"
+    assert class_names(["nevi"]) == {"nevi": "nevi"}

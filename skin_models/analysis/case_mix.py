@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from skin_models.data.diagnoses import class_names, full_name
+from skin_models.data.diagnoses import full_name, matched
 from skin_models.errors import SkinModelsError
 
 CaseMix = str | Mapping[str, float]  # a name, "MEL=5,NV=80,…", or the same as a mapping
@@ -30,10 +30,10 @@ def prevalences(mix: CaseMix, classes: Sequence[str]) -> NDArray[np.float64]:
         pairs = [pair for pair in HAM10000_IMAGES.items() if pair[0] in classes]
     else:
         pairs = _parsed(mix) if isinstance(mix, str) else list(mix.items())
-    class_of = class_names([*classes, *(label for label, _ in pairs)])
+    class_of = matched(dict(pairs), classes)
     amounts: dict[str, float] = {}
     for label, amount in pairs:
-        if class_of[label] not in classes or class_of[label] in amounts:
+        if label not in class_of or class_of[label] in amounts:
             raise SkinModelsError(
                 f"The case mix cannot name “{label}”: name each of {', '.join(classes)} once."
             )

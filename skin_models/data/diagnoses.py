@@ -12,16 +12,16 @@ FULL_NAMES = {
     "DF": "Dermatofibroma",
     "VASC": "Vascular lesion",
 }
-_SPELLINGS = {
-    "NV": ("nevus", "nevi", "naevus", "naevi", "melanocytic nevi", "melanocytic naevus"),
-    "AKIEC": ("actinic keratosis", "actinic keratoses"),
-    "BKL": ("benign keratoses", "benign keratosis-like lesion", "benign keratosis-like lesions"),
-    "VASC": ("vascular lesions",),
-}
 _CODES = (
     {code.casefold(): code for code in FULL_NAMES}
     | {name.casefold(): code for code, name in FULL_NAMES.items()}
-    | {name: code for code, names in _SPELLINGS.items() for name in names}
+    | {"nevus": "NV", "naevus": "NV", "melanocytic nevi": "NV", "vascular lesions": "VASC"}
+)
+# These rename no class: a dataset's labels are in its fingerprint, by which a stored run resumes.
+_SYNONYMS = (
+    dict.fromkeys(("nevi", "naevi", "melanocytic naevus"), "NV")
+    | dict.fromkeys(("actinic keratosis", "actinic keratoses"), "AKIEC")
+    | dict.fromkeys(("benign keratoses", "benign keratosis-like lesions"), "BKL")
 )
 _OTHER_NAMES = {"AK": "Actinic keratosis", "SCC": "Squamous cell carcinoma"}  # ISIC 2019's
 _MALIGNANT = {"mel", "bcc", "akiec", "ak", "scc", "malignant"}  # premalignant ones too
@@ -49,6 +49,16 @@ def class_names(labels: Iterable[str]) -> dict[str, str]:
     return {
         label: known.setdefault(_spelling(label), unicodedata.normalize("NFC", label.strip()))
         for label in labels
+    }
+
+
+def matched(labels: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
+    """Each label that means one of a model's classes, and that class."""
+    class_of = class_names([*classes, *labels])
+    return {
+        label: meant
+        for label, name in class_of.items()
+        if (meant := name if name in classes else _SYNONYMS.get(_spelling(label), "")) in classes
     }
 
 

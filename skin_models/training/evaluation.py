@@ -10,7 +10,7 @@ import numpy as np
 
 from skin_models.analysis.prediction import embed_files, predict_files
 from skin_models.data.datasets import Dataset
-from skin_models.data.diagnoses import class_names
+from skin_models.data.diagnoses import matched
 from skin_models.data.overlap import in_shipped_training
 from skin_models.data.splits import Case
 from skin_models.defaults import DEFAULT_MODEL
@@ -87,9 +87,9 @@ def _answers(
     task: str,
     ask: Callable[[list[Path]], Iterator[Map | ImageError]],
 ) -> Evaluation:
-    class_of = class_names([*model.classes, *(case.label for case in cases)])
-    known = [case for case in cases if class_of[case.label] in model.classes]
-    strangers = Counter(case.label for case in cases if class_of[case.label] not in model.classes)
+    class_of = matched({case.label for case in cases}, model.classes)
+    known = [case for case in cases if case.label in class_of]
+    strangers = Counter(case.label for case in cases if case.label not in class_of)
     if strangers and not known:
         raise DatasetError(
             f"The dataset's classes ({', '.join(strangers)}) are not among the model's "
