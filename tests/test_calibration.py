@@ -9,6 +9,7 @@ from skin_models.analysis.answer import Answer, in_differential
 from skin_models.data.diagnoses import FULL_NAMES
 from skin_models.models.weights import read_card
 from skin_models.render import wording
+from skin_models.render.spreadsheet import heading_line
 from skin_models.training.calibration import calibrate, score_differential, score_malignancy
 from skin_models.training.metrics import calibration_error
 from tests.drawing import lesion
@@ -101,12 +102,12 @@ def test_a_case_mix_follows_bayes_and_moves_neither_alert_nor_differential():
 def test_a_bad_case_mix_gets_a_sentence_and_costs_no_file(
     tmp_path, image_file, command, mix, cause
 ):
-    (tmp_path / "out.csv").write_text("earlier")
+    (tmp_path / "out.csv").write_text(heading_line(["earlier"]))
     assert (
         cause
         in command("predict", image_file, "--case-mix", mix, "--out", tmp_path / "out.csv").err
     )
-    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert (tmp_path / "out.csv").read_text() == heading_line(["earlier"])
 
 
 def test_both_states_of_the_alert_are_spelled_out(any_model):

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 from skin_models.errors import DatasetError
@@ -79,11 +80,17 @@ def _worksheets(path: Path) -> dict[str, Grid]:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
         # The read-only mode knows no merged cells, and trusts a size that some programs get wrong.
         book = load_workbook(path, data_only=True, keep_links=False)
-    grids = {}
-    for sheet in book.worksheets:
-        grid = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-        for merged in sheet.merged_cells.ranges:  # Only downwards: a title must stay one cell.
-            for row in grid[merged.min_row : merged.max_row]:
-                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-        grids[sheet.title] = grid
-    return grids
+    return {sheet.title: _filled_cells(sheet) for sheet in book.worksheets}
+
+
+def _filled_cells(sheet: Any) -> Grid:
+    # Every public way through a sheet would make a million rows to reach one formatted cell.
+    cells = {
+        place: str(cell.value) for place, cell in sheet._cells.items() if cell.value is not None
+    }
+    for merged in sheet.merged_cells.ranges:  # Only downwards: a title must stay one cell.
+        if text := cells.get((merged.min_row, merged.min_col)):
+            cells |= dict.fromkeys(merged.left, text)
+    rows = sorted({row for row, _ in cells})
+    columns = range(1, 1 + max((column for _, column in cells), default=0))
+    return [[cells.get((row, column), "") for column in columns] for row in rows]
