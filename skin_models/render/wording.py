@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from skin_models.analysis.answer import SENSITIVITY, Answer
-from skin_models.analysis.case_mix import EQUAL, HAM10000, CaseMix
+from skin_models.analysis.case_mix import EQUAL, HAM10000, CaseMix, prevalences
 from skin_models.analysis.zones import HeatShares
 from skin_models.data.diagnoses import FULL_NAMES, full_name
 from skin_models.models.card import Card, Scores
@@ -45,6 +45,17 @@ def _mix_name(case_mix: CaseMix) -> str:
     return "HAM10000's case mix" if case_mix == HAM10000 else "your own case mix"
 
 
+def mix_shares(classes: Sequence[str], case_mix: CaseMix) -> str:
+    shares = zip(classes, 100 * prevalences(case_mix, classes), strict=True)
+    listed = ", ".join(f"{full_name(label)} {share:.3g}%" for label, share in shares)
+    return "" if case_mix == EQUAL else f"The case mix: {listed}."
+
+
+def despite_the_mix(subject: str, case_mix: CaseMix) -> str:
+    """Without it, the differential and the alert would seem to contradict the probabilities."""
+    return "" if case_mix == EQUAL else f"{subject} still assumes equally common diagnoses."
+
+
 def headline(answer: Answer) -> str:
     title = architecture(answer.card.model).about.title
     whose = f"{title}'" if title.endswith("s") else f"{title}'s"
@@ -75,7 +86,11 @@ def malignancy(answer: Answer) -> tuple[str, str]:
     )
     missed, false_alarms = scores.malignancy.missed, scores.malignancy.false_alarms
     if found.raised:
-        meaning = f"So were {false_alarms:.0%} of benign {split} images." if false_alarms else ""
+        meaning = (
+            f"The alert is also raised by {false_alarms:.0%} of benign {split} images."
+            if false_alarms
+            else ""
+        )
     else:
         counted = ["MEL"] if "MEL" in missed and scores.classes["MEL"].images else list(missed)
         meaning = (
@@ -84,7 +99,7 @@ def malignancy(answer: Answer) -> tuple[str, str]:
             f"{sum(scores.classes[label].images for label in counted)} {split} "
             f"{'melanomas' if counted == ['MEL'] else 'images of that group'}."
         )
-    unmoved = "" if answer.case_mix == EQUAL else "The case mix does not change this."
+    unmoved = despite_the_mix("The sum", answer.case_mix)
     return state, f"{meaning} {unmoved}".strip()
 
 
@@ -136,9 +151,10 @@ def curve_note(curve: Curve) -> str:
 def weighing(answer: Answer) -> list[str]:
     """Everything that must be read with an answer's probabilities."""
     listed = ", ".join(map(full_name, answer.differential or ()))
+    differential = f"Differential: {listed}. {despite_the_mix('It', answer.case_mix)}".strip()
     return [
         *answer.notices,
-        f"Differential: {listed}. " * bool(listed) + differential_record(answer.card),
+        f"{differential} " * bool(listed) + differential_record(answer.card),
         " ".join(malignancy(answer)).strip(),
         *cautions(answer.card.classes, answer.case_mix),
     ]
