@@ -95,9 +95,9 @@ def _figures(found: Measurements) -> dict[str, tuple[str, str]]:
         "Roundness": (f"{found.roundness:.2f}", "1 is a circle"),
         "Colour variation": (f"{found.colour_variation:.0f}", "0 is one flat colour, of 255"),
         "Area": (size(found.area, "²"), "" if found.unit == "mm" else "give a scale for mm"),
-        "Diameter": (
-            size(found.diameter),
-            f"from the area; longest {size(found.longest_diameter)}",
+        "Longest diameter": (
+            size(found.longest_diameter),
+            f"diameter from the area: {size(found.diameter)}",
         ),
     }
 
