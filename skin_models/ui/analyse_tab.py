@@ -42,13 +42,14 @@ def model_menu(wanted: str, choose: bool = False) -> dict[str, Any]:
     return gr.update(choices=choices, value=wanted) if choose else gr.update(choices=choices)
 
 
-def build(site: Site) -> gr.Radio:
-    """Lay out the tab, and return its choice of model."""
-    panel("batch")
+def build(site: Site, problem: gr.HTML) -> gr.Radio:
+    """Lay out the tab, and return its choice of model. `problem` repeats, for another tab, why a
+    file could not be read."""
+    panel("batch", on="model mix")
     with gr.Row(elem_id="first-screen"):
         with gr.Column(elem_id="inputs", scale=0, min_width=290):
             part("destination", f"<p>{html.escape(destination(site.access.host))}</p>")
-            parts = {"photo": part("photo")}
+            parts = {"photo": part("photo"), "problem": problem}
             upload = gr.HTML(
                 "",
                 html_template=static("drop-zone.html"),
@@ -85,7 +86,7 @@ def build(site: Site) -> gr.Radio:
             after, changed = await site.workroom.do(Urgency.ANSWER, job)
         except BusyError as error:
             return {parts["answer"]: stamped(no_answer(error))}
-        cleared = {width: 0} if "photo" in changed and given[width] else {}
+        cleared = {width: 0} if given[width] and not after.asked.width else {}
         return {shown: after} | cleared | {parts[name]: text for name, text in changed.items()}
 
     # One listener, run once at a time per visitor: no slow reply can overwrite a newer one.

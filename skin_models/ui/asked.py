@@ -8,7 +8,8 @@ from skin_models.data.diagnoses import FULL_NAMES
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.imaging.wavelets import LEVELS, WAVELETS
 from skin_models.models.card import Card
-from skin_models.ui.visit import Visit, find_visit, trained_model
+from skin_models.runs.store import find_run
+from skin_models.ui.visit import RUN, Visit, find_visit, trained_model
 
 DEFAULT_LEVEL = 2
 
@@ -26,6 +27,12 @@ class Asked(BaseModel, frozen=True):
     @property
     def visit(self) -> Visit:
         return find_visit(self.image)
+
+    @property
+    def run_name(self) -> str:
+        """Empty for a shipped model."""
+        is_run = self.model.startswith(RUN)
+        return find_run(self.model.removeprefix(RUN)).record.name if is_run else ""
 
     def mix_for(self, card: Card) -> CaseMix:
         """The page's control knows only the seven diagnoses."""

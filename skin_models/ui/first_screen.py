@@ -11,11 +11,10 @@ from skin_models.analysis.specimen import Specimen
 from skin_models.errors import ImageError, NotDermoscopyError, SkinModelsError
 from skin_models.imaging.reading import Crop, check_file_size
 from skin_models.render.markup import markup
-from skin_models.runs.store import find_run
 from skin_models.ui.asked import Asked
 from skin_models.ui.shelf import Shelf
 from skin_models.ui.uploads import take_upload
-from skin_models.ui.visit import RUN, Visit
+from skin_models.ui.visit import Visit
 
 
 class Upload(BaseModel, frozen=True):
@@ -35,7 +34,8 @@ class Upload(BaseModel, frozen=True):
         check_file_size(self.size, self.name)
         if self.location is None:
             raise ImageError(f"{self.name} could not be uploaded: try again.")
-        return Visit(Specimen(take_upload(self.location, self.name, self.crop)), self.name)
+        image = take_upload(self.location, self.name, self.crop)
+        return Visit(Specimen(image), self.name, crop=self.crop)
 
 
 @dataclass(frozen=True, eq=False)  # Gradio tells by the hash that a state has changed.
@@ -54,14 +54,18 @@ def refresh(
     """The new state, and the HTML of each part that must change. The page fetches the rest."""
     before, parts = shown.asked, {}
     if (upload.turn, upload.location) != (shown.upload.turn, shown.upload.location):
-        asked = asked.model_copy(update={"width": 0})  # The last image's scale would be wrong.
         try:
             shown = Shown(visit=upload.visit(shelf))
         except ImageError as error:
-            shown = Shown(problem=str(error))
-        parts["photo"] = _photo(shown.visit, upload, shelf)
+            # A crop that fails leaves the image as it was.
+            shown = replace(shown if upload.crop else Shown(), problem=str(error))
+        if not shown.problem:
+            asked = asked.model_copy(update={"width": 0})  # The last image's scale would be wrong.
+        parts["photo"] = _photo(shown, upload.turn, shelf)
+        unreadable = shown.problem and not shown.visit
+        parts["problem"] = markup("problem", problem=shown.problem) if unreadable else ""
     image = shown.visit.token if shown.visit else ""
-    asked = asked.model_copy(update={"image": image, "force": upload.force})
+    asked = asked.model_copy(update={"image": image, "force": upload.force or shown.asked.force})
     shown = replace(shown, upload=upload, asked=asked)
     if parts or any(
         getattr(asked, key) != getattr(before, key) for key in ("model", "mix", "force")
@@ -76,12 +80,11 @@ def stamped(html: str) -> str:
     return f"{html}<!-- {time.monotonic_ns()} -->"
 
 
-def _photo(visit: Visit | None, upload: Upload, shelf: Shelf) -> str:
-    if not visit:
+def _photo(shown: Shown, turn: int, shelf: Shelf) -> str:
+    if not (visit := shown.visit):
         return ""
     trained_on = visit.key and visit.key not in shelf.needed().untrained
-    image = visit.specimen.image
-    return markup("photo", image=image, case=visit.case, trained_on=trained_on, cropped=upload.crop)
+    return markup("photo", visit=visit, turn=turn, trained_on=trained_on, problem=shown.problem)
 
 
 def no_answer(error: SkinModelsError) -> str:
@@ -92,9 +95,7 @@ def no_answer(error: SkinModelsError) -> str:
 def _answer(shown: Shown) -> str:
     if not shown.visit:
         return markup("welcome", problem=shown.problem)
-    model = shown.asked.model
     try:
-        run = model.startswith(RUN) and find_run(model.removeprefix(RUN)).record.name
-        return markup("answer", analysis=shown.asked.analysis(), run=run)
+        return markup("answer", analysis=shown.asked.analysis(), run=shown.asked.run_name)
     except SkinModelsError as error:
         return no_answer(error)

@@ -36,12 +36,14 @@ def build_page(site: Site) -> gr.Blocks:
         fill_width=True,
     ) as page:
         part("masthead", MASTHEAD)
+        problem = gr.HTML(elem_id="compare-problem", apply_default_css=False, render=False)
         with gr.Tabs(elem_id="tabs") as tabs:
             with gr.Tab("Analyse", id="analyse") as analyse:
-                model = analyse_tab.build(site)
+                model = analyse_tab.build(site, problem)
             with gr.Tab("Compare"):
                 where = html.escape(destination(site.access.host))
                 part("compare-chooser", f"{CHOOSER}<p>{where}</p>")
+                problem.render()
                 panel("compare", "compare?{asked}", "image force mix")
             with gr.Tab("Learn"), gr.Tabs(elem_id="lessons"):
                 for title, lesson in LESSONS.items():

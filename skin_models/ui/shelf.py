@@ -82,5 +82,5 @@ class Shelf:
         except DatasetError as error:
             raise ImageError(str(error)) from None
         if key in DRAWN:
-            return Visit(Specimen(image, "synthetic"), f"synthetic picture: {key}")
-        return Visit(Specimen(image), "a library case", self.needed().case(key), key)
+            return Visit(Specimen(image, "synthetic"), f"synthetic picture: {key}", crop=crop)
+        return Visit(Specimen(image), "a library case", self.needed().case(key), key, crop)

@@ -10,6 +10,7 @@ from skin_models.analysis.result import Analysis
 from skin_models.analysis.specimen import Specimen
 from skin_models.data.splits import Case
 from skin_models.errors import ImageError
+from skin_models.imaging.reading import Crop
 from skin_models.models.registry import architecture
 from skin_models.models.weights import Trained, shared_trained
 from skin_models.runs.store import find_run
@@ -35,11 +36,16 @@ class Visit:
     name: str = field(repr=False)
     case: Case | None = None
     key: str | None = None  # of the case, in the library
+    crop: Crop | None = None
     token: str = field(default_factory=lambda: secrets.token_urlsafe(18))
 
     def __post_init__(self) -> None:
         _visits[self.token] = self
         weakref.finalize(self, _forget, self.token)
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, cropped" if self.crop else self.name
 
     def analysis(self, trained: Trained, force: bool = False) -> Analysis:
         """With equally common classes."""

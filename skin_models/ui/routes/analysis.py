@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import PurePosixPath
 
@@ -10,6 +11,7 @@ from fastapi import APIRouter
 from starlette.responses import JSONResponse, Response
 
 from skin_models.analysis.answer import Answer
+from skin_models.analysis.case_mix import prevalences
 from skin_models.analysis.measurements import measurement_view
 from skin_models.analysis.result import Analysis
 from skin_models.analysis.transforms import phase_view, spectrum_view, wavelet_view
@@ -28,12 +30,13 @@ from skin_models.ui.workroom import Urgency
 
 router = APIRouter(prefix="/analysis")
 LESION_MARGIN = 0.3  # of its size, on each side: the models learned from lesions with skin around
+LARGEST_CROP = 0.95  # of each side; a larger one would look the same as none
 
 
-def _of_the_model(views: Callable[[Analysis], list[View]]) -> Callable[[Asked], list[View]]:
-    def made(asked: Asked) -> list[View]:
+def _of_the_model[Part](parts: Callable[[Analysis], list[Part]]) -> Callable[[Asked], list[Part]]:
+    def made(asked: Asked) -> list[Part]:
         with suppress(SkinModelsError):  # It has been said in place of the answer.
-            return views(asked.analysis())
+            return parts(asked.analysis())
         return []
 
     return made
@@ -52,10 +55,11 @@ PANELS: dict[str, Callable[[Asked], list[View]]] = {
     "wavelets": lambda a: [wavelet_view(a.visit.specimen.image, a.wavelet, a.level)],
     "spectrum": lambda asked: [spectrum_view(asked.visit.specimen.image)],
     "phase": lambda asked: [phase_view(asked.visit.specimen.image)],
-    "measurements": _measurements,
     "own": _of_the_model(Analysis.own_views),
+    "measurements": _measurements,
     "deletion": lambda asked: [asked.analysis().deletion_view(asked.label or None)],
 }
+SAME_FOR_EVERY_MODEL = ("wavelets", "spectrum", "phase", "measurements")
 
 
 @router.get("/card")
@@ -75,7 +79,9 @@ async def lesion_box(site: Here, asked: Choices) -> Response:
         end(np.argwhere(outline), 0)[::-1] / outline.shape[::-1] for end in (np.min, np.max)
     )
     # The same share of both sides keeps the image's shape.
-    half = min(0.5, max(0.1, (0.5 + LESION_MARGIN) * (high - low).max()))
+    half = max(0.1, (0.5 + LESION_MARGIN) * (high - low).max())
+    if 2 * half > LARGEST_CROP:
+        raise ImageError("Nothing to crop: the outlined lesion and its margin fill the picture.")
     middle = ((low + high) / 2).clip(half, 1 - half)
     return JSONResponse(np.r_[middle - half, middle + half].clip(0, 1).tolist())
 
@@ -94,8 +100,7 @@ async def report(site: Here, asked: Choices) -> Response:
             "report",
             analysis=analysis,
             measurements=measurement_view(analysis.image, analysis.outline, asked.width or None),
-            name=visit.name,
-            case=visit.case,
+            visit=visit,
             credit=_credit(visit),
             today=date.today(),
             css=static("page.css", "standalone.css"),
@@ -105,18 +110,35 @@ async def report(site: Here, asked: Choices) -> Response:
     return attachment(html, "skin-models-report.html", "text/html")
 
 
+def _view_to_save(asked: Asked, key: str) -> View:
+    """With what the page says around it: whose view it is, and the answer's notices."""
+    from skin_models.render.figures import grad_cam_of  # It imports matplotlib.
+
+    if key == "grad-cam":
+        panel, view = key, grad_cam_of(asked.analysis(), asked.label or None)
+    else:
+        panel, view = _find_view(asked, key)
+    if panel not in SAME_FOR_EVERY_MODEL:
+        run = asked.run_name and f", from the run “{asked.run_name}”"
+        view = replace(view, title=f"{asked.analysis().model.about.title}{run}\n{view.title}")
+    notices = _of_the_model(lambda analysis: analysis.notices)(asked)
+    return replace(view, reading="\n".join([*notices, view.reading]))
+
+
+def _find_view(asked: Asked, key: str) -> tuple[str, View]:
+    for panel in [key] if key in PANELS else PANELS:
+        for view in PANELS[panel](asked):
+            if view.key == key:
+                return panel, view
+    raise SkinModelsError("This model has no such view.")
+
+
 @router.get("/picture/{key}")
 async def picture(site: Here, asked: Choices, key: str) -> Response:
     def png() -> bytes:
-        from skin_models.render.figures import figure, grad_cam_of  # It imports matplotlib.
+        from skin_models.render.figures import figure
 
-        if key == "grad-cam":
-            view: View | None = grad_cam_of(asked.analysis(), asked.label or None)
-        else:
-            views = (one for make in PANELS.values() for one in make(asked))
-            view = next((one for one in views if one.key == key), None)
-        if not view:
-            raise SkinModelsError("This model has no such view.")
+        view = _view_to_save(asked, key)
         footer = f"{_credit(asked.visit)}\nSkin Models: for teaching, and not a diagnosis."
         return png_bytes(figure(view, asked.visit.specimen.image, footer))
 
@@ -128,7 +150,9 @@ async def picture(site: Here, asked: Choices, key: str) -> Response:
 def batch_table(asked: Choices) -> str:
     card = trained_model(asked.model).card
     csv = spreadsheet.heading_line(card.classes)
-    return markup("batch", card=card, case_mix=asked.mix_for(card), csv=csv)
+    case_mix = asked.mix_for(card)
+    prevalences(case_mix, card.classes)  # A wrong mix is refused once, and not for every row.
+    return markup("batch", card=card, case_mix=case_mix, asked=asked, csv=csv)
 
 
 @router.post("/batch")
@@ -158,6 +182,7 @@ async def batch_row(site: Here, asked: Choices, upload: Upload) -> str:
 async def views(site: Here, asked: Choices, name: str) -> str:
     def html() -> str:
         template = "spectrum" if name == "spectrum" else "views"
-        return markup(template, views=PANELS[name](asked), image=asked.visit.specimen.image)
+        image = asked.visit.specimen.image
+        return markup(template, views=PANELS[name](asked), image=image, label=asked.label)
 
     return await site.workroom.do(Urgency.PICTURE, html) if asked.image and name in PANELS else ""

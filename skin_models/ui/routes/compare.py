@@ -31,7 +31,7 @@ async def summary(site: Here, asked: Choices) -> str:
     def html() -> str:
         combined = asked.analysis(CONSENSUS)
         members = [member.under(combined.case_mix) for member in combined.members]
-        return markup("compare_summary", combined=combined, members=members)
+        return markup("compare_summary", combined=combined, members=members, visit=asked.visit)
 
     return await site.workroom.do(Urgency.PICTURE, html)
 

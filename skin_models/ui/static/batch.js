@@ -1,32 +1,57 @@
 // Several files at once become a table. The server writes each row, and its line of the CSV.
-async function tabulate(files) {
-  const host = document.querySelector("#batch"), address = `analysis/batch?${new URLSearchParams(lab.asked)}`;
-  host.replaceChildren();
-  await lab.fill(host, `${address}&at=${Date.now()}`);
-  const rows = host.querySelector("tbody"), status = host.querySelector("[role=status]"), waiting = files.values();
+let tabulated = []; // kept, so that another model or case mix can answer for them
+
+function closeTable(host) {
+  tabulated = [];
+  delete host.dataset.load;
+  lab.renew(host);
+}
+
+function tabulate(files) {
+  const host = document.querySelector("#batch");
+  closeTable(host);
+  tabulated = files;
+  host.dataset.load = "analysis/batch?{asked}";
+  lab.renew(host);
+  document.dispatchEvent(new Event("tabulating"));
+}
+
+// Each file has a body of the table to itself, which holds its place and keeps its notices with it.
+async function fillTable(table) {
+  const status = table.closest(".batch").querySelector("[role=status]"), total = tabulated.length;
+  const waiting = tabulated.map((file) => {
+    const body = table.createTBody();
+    body.insertRow().append(Object.assign(document.createElement("th"), { textContent: file.name }));
+    return [file, body];
+  }).values();
   async function work() {
-    for (const file of waiting) {
-      if (!rows?.isConnected) return;
-      rows.insertAdjacentHTML("beforeend", await (await lab.request(address, await uploaded(file))).text());
-      status.textContent = `${rows.rows.length} of ${files.length}`;
+    for (const [file, body] of waiting) {
+      if (!table.isConnected) return;
+      body.outerHTML = await (await lab.request(table.dataset.rows, await uploaded(file))).text();
+      status.textContent = `${table.querySelectorAll("tbody[data-csv]").length} of ${total}`;
     }
   }
-  await Promise.all([work(), work(), work()]).catch((error) => lab.complain(host, error));
+  await Promise.all([work(), work(), work()]).catch((error) => lab.complain(status, error));
 }
+
+document.addEventListener("filled", ({ target }) => {
+  const table = target.querySelector("table[data-rows]");
+  if (table) fillTable(table);
+});
 
 function sortBy(heading) {
   const table = heading.closest("table"), rising = heading.ariaSort !== "ascending";
-  const cell = (row) => row.cells[heading.cellIndex];
+  const blank = document.createElement("td"), cell = (body) => body.rows[0].cells[heading.cellIndex] ?? blank;
   const order = (a, b) => (a.dataset.number ?? -1) - (b.dataset.number ?? -1) || a.textContent.localeCompare(b.textContent, undefined, { numeric: true });
   table.querySelectorAll("[aria-sort]").forEach((other) => other.removeAttribute("aria-sort"));
   heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
-  table.tBodies[0].append(...[...table.tBodies[0].rows].sort((a, b) => order(cell(a), cell(b)) * (rising ? 1 : -1)));
+  table.append(...[...table.tBodies].sort((a, b) => order(cell(a), cell(b)) * (rising ? 1 : -1)));
 }
 
 document.addEventListener("click", ({ target }) => {
   const host = target.closest("#batch"), heading = target.closest(".sortable thead th");
   if (heading) sortBy(heading);
-  if (target.dataset.batch === "close") host.replaceChildren();
+  if (target.dataset.batch === "close") closeTable(host);
   if (target.dataset.batch !== "save") return;
   const lines = [...host.querySelectorAll("[data-csv]")].map((part) => part.dataset.csv);
   lab.save(new Blob(["\ufeff", ...lines], { type: "text/csv" }), "answers.csv");

@@ -1,27 +1,36 @@
-// A crop is four shares of the picture as it shows, which may itself be a crop.
-function cropTo(box) {
-  const [left, top, right, bottom] = current.crop ?? [0, 0, 1, 1];
+// A crop is four shares of the photograph as it shows, which may itself be a part of the image.
+function cropTo(box, { turn, part }) {
+  if (turn < current.firstTurn) return; // That photograph is the previous image's.
+  const [left, top, right, bottom] = part.split(" ").map(Number);
   const crop = box.map((share, at) => (at % 2 ? top + share * (bottom - top) : left + share * (right - left)));
-  send({ ...current, crop: crop.map((share) => Math.min(1, share)) });
+  send(crop.map((share) => Math.min(1, share)));
 }
 
+// The button alone holds the mode, so that a new photograph ends it.
+const DRAGGABLE = "#photo:has([aria-pressed=true]) .crop-area";
 function dragToCrop(on) {
-  page.classList.toggle("cropping", on);
   document.querySelector("[data-crop=by-hand]")?.setAttribute("aria-pressed", on);
 }
 
+document.addEventListener("keydown", ({ key }) => key === "Escape" && dragToCrop(false));
+
 document.addEventListener("click", async ({ target }) => {
   const kind = target.dataset.crop;
-  if (kind) dragToCrop(kind === "by-hand" && !page.classList.contains("cropping"));
-  if (kind === "undo") send({ ...current, crop: undefined });
+  if (!kind) return;
+  lab.retract(target);
+  dragToCrop(kind === "by-hand" && !document.querySelector(DRAGGABLE));
+  if (kind === "undo") send();
   if (kind !== "to-the-lesion") return;
+  const photo = { ...document.querySelector(".crop-area").dataset };
   try {
-    cropTo(await (await lab.request("analysis/lesion-box?{asked}")).json());
-  } catch (error) { lab.complain(target, error); }
+    cropTo(await (await lab.request("analysis/lesion-box?{asked}")).json(), photo);
+  } catch (error) {
+    if (photo.turn >= current.firstTurn) lab.complain(target, error);
+  }
 });
 
 document.addEventListener("pointerdown", (start) => {
-  const area = start.target.closest(".cropping .crop-area");
+  const area = start.target.closest(DRAGGABLE);
   if (!area) return;
   const frame = area.getBoundingClientRect(), marquee = area.querySelector("i");
   const within = (share) => Math.min(1, Math.max(0, share));
@@ -36,8 +45,8 @@ document.addEventListener("pointerdown", (start) => {
     const box = boxTo(event);
     area.onpointermove = area.onpointerup = null;
     marquee.removeAttribute("style");
-    if (box[2] - box[0] < 0.05 || box[3] - box[1] < 0.05) return;
+    if (!area.matches(DRAGGABLE) || box[2] - box[0] < 0.05 || box[3] - box[1] < 0.05) return;
     dragToCrop(false);
-    cropTo(box);
+    cropTo(box, area.dataset);
   };
 });

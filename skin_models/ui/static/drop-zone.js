@@ -9,17 +9,21 @@ async function uploaded(file) {
   return { name: file.name, size: file.size, location: sent?.path };
 }
 
-async function send(source) {
+async function send(crop) {
   const turn = ++latest;
-  current = source;
   page.classList.add("analysing");
-  const sent = source.file ? await uploaded(source.file) : { case: source.key };
-  if (turn === latest) props.value = JSON.stringify({ ...sent, crop: source.crop, turn });
+  const sent = current.file ? await uploaded(current.file) : { case: current.key };
+  if (turn === latest) props.value = JSON.stringify({ ...sent, crop, turn });
+}
+
+function choose(source) {
+  current = { ...source, firstTurn: latest + 1 };
+  send();
 }
 
 function receive(files) {
   if (files.length > 1) tabulate([...files]);
-  else if (files.length) send({ file: files[0] });
+  else if (files.length) choose({ file: files[0] });
   input.value = "";
 }
 
@@ -39,7 +43,7 @@ document.addEventListener("drop", (event) => {
 
 document.addEventListener("click", ({ target }) => {
   const key = target.closest("[data-case]")?.dataset.case;
-  if (key) send({ key });
+  if (key) choose({ key });
   if (target.closest(".chooser")) input.click();
   if (target.closest("[data-request=force]") && !page.classList.contains("analysing")) {
     page.classList.add("analysing");

@@ -1,7 +1,11 @@
-// Choosing a case or a run on another tab opens Analyse.
+// Choosing a case, a run or several files on another tab opens Analyse.
+function openAnalyse(run) {
+  if (run || !document.querySelector("#first-screen").offsetParent) props.value = JSON.stringify({ run, at: Date.now() });
+  scrollTo({ top: 0 });
+}
+
+document.addEventListener("tabulating", () => openAnalyse());
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-use], [data-case]");
-  if (!button) return;
-  if (!button.closest("#examples")) props.value = JSON.stringify({ run: button.dataset.use, at: Date.now() });
-  scrollTo({ top: 0 });
+  if (button) openAnalyse(button.dataset.use);
 });

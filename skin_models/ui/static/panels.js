@@ -26,12 +26,14 @@ window.lab = (() => {
     return reply;
   }
 
+  const placeOf = (beside) => beside.closest("form, .actions, .panel, [data-load]") ?? beside.parentElement;
+  const retract = (beside) => placeOf(beside).querySelector(":scope > .complaint")?.remove();
+
   function complain(beside, error) {
-    const place = beside.closest("form, .actions, .panel, [data-load]") ?? beside.parentElement;
     const line = Object.assign(document.createElement("p"), { className: "notice complaint", textContent: error.message });
     line.setAttribute("role", "alert");
-    place.querySelector(":scope > .complaint")?.remove();
-    place.append(line);
+    retract(beside);
+    placeOf(beside).append(line);
     if (!beside.dataset.load) line.scrollIntoView({ block: "nearest" });
   }
 
@@ -60,6 +62,7 @@ window.lab = (() => {
       if (dataset.signedIn) signIn(dataset.signedIn);
       if (dataset.open) fill(document.querySelector(dataset.into), dataset.open);
     }
+    target.dispatchEvent(new Event("filled", { bubbles: true }));
   }
 
   // Only the latest request for a target may fill it.
@@ -119,6 +122,8 @@ window.lab = (() => {
   function ask(choices) {
     const things = Object.keys(choices).filter((key) => choices[key] !== asked[key]);
     Object.assign(asked, choices);
+    // A panel's complaints go when it is filled again; nothing else would clear the others.
+    document.querySelectorAll(".complaint:not(.panel *)").forEach((line) => line.remove());
     changed(things);
   }
 
@@ -146,6 +151,7 @@ window.lab = (() => {
     button.classList.add("sent");
     try {
       const reply = await request(button.dataset.download);
+      retract(button);
       save(await reply.blob(), decodeURIComponent(reply.headers.get("Content-Disposition").split("''")[1]));
     } catch (error) { complain(button, error); }
     button.classList.remove("sent");
@@ -202,5 +208,5 @@ window.lab = (() => {
   new MutationObserver(adopt).observe(document.documentElement, { childList: true, subtree: true });
   adopt();
 
-  return { asked, ask, request, fill, complain, save, sendChange };
+  return { asked, ask, request, renew, complain, retract, save, sendChange };
 })();
