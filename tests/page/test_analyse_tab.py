@@ -11,7 +11,7 @@ from skin_models.models.weights import shared_trained
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
 from tests.drawing import RED, lesion, save
-from tests.page.conftest import press, saved
+from tests.page.conftest import open_tab, press, saved
 
 
 def upload(page, path):
@@ -24,6 +24,15 @@ def choose(page, model):
     title = ON_OFFER[model].about.title
     page.get_by_label(title, exact=True).check()
     expect(page.locator(".answer [role=status]")).to_contain_text(title)
+
+
+def drag(page, start, end):
+    """Between two points on the photograph's diagonal, given as shares of it."""
+    page.locator(".photo").scroll_into_view_if_needed()
+    box = page.locator(".photo").bounding_box()
+    for share, button in ((start, page.mouse.down), (end, page.mouse.up)):
+        page.mouse.move(box["x"] + box["width"] * share, box["y"] + box["height"] * share)
+        button()
 
 
 def shown_probabilities(page):
@@ -140,33 +149,58 @@ def test_a_crop_gives_the_answer_of_that_part_and_can_be_undone(page, tmp_path):
     upload(page, save(tmp_path / "wide.png", pixels))
     whole, photo = shown_probabilities(page), page.locator(".photo")
     press(page, "Crop by dragging")
-    box = photo.bounding_box()
-    page.mouse.move(box["x"] + box["width"] * 0.6, box["y"] + box["height"] * 0.6)
-    page.mouse.down()
-    page.mouse.move(box["x"] - 20, box["y"] - 20)
-    page.mouse.up()
+    page.keyboard.press("Escape")
+    expect(page.locator("[data-crop=by-hand]")).to_have_attribute("aria-pressed", "false")
+    press(page, "Crop by dragging")
+    drag(page, 0.6, -0.05)
     expect(page.get_by_role("button", name="Undo")).to_be_visible()
     width, height = photo.evaluate("image => [image.naturalWidth, image.naturalHeight]")
     assert (width, height) == pytest.approx((480, 360), abs=4)
     expected = skin_models.analyse(pixels[:height, :width]).probabilities
+    assert shown_probabilities(page) == pytest.approx(expected, abs=1e-4)
+    press(page, "Crop by dragging")
+    drag(page, 0.5, 0.56)
+    expect(page.locator("#photo").get_by_role("alert")).to_contain_text("The crop is too small")
     assert shown_probabilities(page) == pytest.approx(expected, abs=1e-4)
     press(page, "Undo")
     expect(photo).to_have_js_property("naturalWidth", 800)
     assert shown_probabilities(page) == pytest.approx(whole, abs=1e-4)
     press(page, "Crop to the lesion")
     expect(photo).not_to_have_js_property("naturalWidth", 800)
+    press(page, "Crop to the lesion")
+    expect(page.locator("#photo").get_by_role("alert")).to_contain_text("Nothing to crop")
+    press(page, "Undo")
+    expect(photo).to_have_js_property("naturalWidth", 800)
+    held = []
+    page.route("**/upload*", lambda route: held.append(route))
+    page.set_input_files("#upload input", save(tmp_path / "next.png", lesion(300, 400)))
+    with page.expect_response("**/lesion-box*") as outline:
+        press(page, "Crop to the lesion")
+    outline.value.finished()
+    press(page, "Crop by dragging")
+    for route in held:
+        route.continue_()
+    expect(photo).to_have_js_property("naturalWidth", 400)
+    expect(photo).not_to_have_css("cursor", "crosshair")
 
 
 def test_a_report_prints_on_one_page_and_a_view_saves_with_its_credit(page, browser, image_file):
     upload(page, {"name": "<i>x</i>.jpg", "mimeType": "", "buffer": image_file.read_bytes()})
+    plain = Image.open(saved(page, "Save as PNG", "#spectrum"))
+    press(page, "Crop by dragging")
+    drag(page, 0.3, 0.7)
+    expect(page.locator("#answer .notice").first).to_be_visible()
+    page.get_by_label("HAM10000's mix").check()
+    page.wait_for_function("lab.asked.mix === 'ham10000'")
     report = browser.new_page()
     report.set_content(saved(page, "Save a one-page report").read_text(encoding="utf-8"))
-    expect(report.locator("h1")).to_contain_text("<i>x</i>.jpg")
+    expect(report.locator("h1")).to_contain_text("<i>x</i>.jpg, cropped")
+    for words in ("Longest diameter", "from the area", "nevus 66.9%", "The differential still"):
+        expect(report.locator("body")).to_contain_text(words)
     expect(report.locator(".verdict")).to_have_text(page.locator(".verdict").inner_text())
     assert report.evaluate("[...document.images].every(image => image.src.startsWith('data:'))")
     assert b"/Count 1\n" in report.pdf(format="Letter")
     report.close()
-    plain = Image.open(saved(page, "Save as PNG", "#spectrum"))
     press(page, "Synthetic picture: red clods")
     expect(page.get_by_text("This picture is synthetic")).to_be_visible()
     assert Image.open(saved(page, "Save as PNG", "#spectrum")).height > plain.height
@@ -176,7 +210,16 @@ def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, ima
     red = save(tmp_path / "red.png", lesion(colour=RED))
     given = {"=1+1.jpg": image_file.read_bytes(), "<b>.png": red.read_bytes(), "bad.jpg": b"notes"}
     files = [{"name": name, "mimeType": "", "buffer": content} for name, content in given.items()]
+    open_tab(page, "Compare")
     page.set_input_files("#upload input", files)
+    expect(page.locator(".batch [role=status]")).to_have_text("3 of 3")
+    expect(page.locator(".batch tbody th")).to_have_text(list(given))
+    for width in (390, 1366):
+        page.set_viewport_size({"width": width, "height": 844})
+        for words in ("bad.jpg is not an image", "threshold"):
+            expect(page.locator(".batch").get_by_text(words).first).to_be_in_viewport(ratio=0.99)
+    page.get_by_label("HAM10000's mix").check()
+    expect(page.locator(".batch .cautions")).to_contain_text("HAM10000")
     expect(page.locator(".batch [role=status]")).to_have_text("3 of 3")
     for _ in range(2):
         press(page, "Vascular lesion")
@@ -186,5 +229,8 @@ def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, ima
         ("'=1+1", "ok"),
         ("bad", "unreadable"),
     ]
-    expected = skin_models.analyse(red).probabilities["VASC"]
+    expected = skin_models.analyse(red, case_mix="ham10000").probabilities["VASC"]
     assert float(rows[0]["VASC"]) == pytest.approx(expected, abs=1e-4)
+    page.set_input_files("#upload input", files[1:])
+    expect(page.locator(".batch [role=status]")).to_have_text("2 of 2")
+    expect(page.locator(".batch h2")).to_be_in_viewport()

@@ -5,13 +5,16 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import numpy as np
 import pytest
+from PIL import Image
 from starlette.testclient import TestClient
 
 from skin_models.analysis.specimen import Specimen
 from skin_models.classroom.library import Library
 from skin_models.errors import BusyError
 from skin_models.models.weights import shared_trained
+from skin_models.render import figures
 from skin_models.runs import supervisor
 from skin_models.ui import routes, workroom
 from skin_models.ui.access import Access
@@ -137,6 +140,24 @@ def test_an_image_is_reachable_only_by_its_token_and_goes_with_its_visit(site):
     gc.collect()
     assert analysis() is None
     assert "no longer here" in client(site).get("/analysis/spectrum", params={"image": token}).text
+
+
+def test_a_saved_view_names_its_model_and_keeps_its_notices_and_credit(site, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        figures, "figure", lambda *given: drawn.append(given) or Image.new("L", (1, 1))
+    )
+    blank = Visit(Specimen(np.full((300, 400, 3), 200, np.uint8)), "blank.png")
+    synthetic = Visit(Specimen(lesion(), "synthetic"), "drawn")
+    for view, visit in (("grad-cam", blank), ("spectrum", synthetic)):
+        asked = f"image={visit.token}&model=lstm-cnn&force=true&label=NV"
+        client(site).get(f"/analysis/picture/{view}?{asked}&label=MEL")
+    (heatmap, _, _), (spectrum, _, footer) = drawn
+    assert heatmap.panels[0].label == "Melanoma"
+    assert "LSTM-CNN" in heatmap.title
+    assert "classified anyway" in heatmap.reading
+    assert "LSTM-CNN" not in spectrum.title
+    assert "A synthetic picture" in footer
 
 
 def test_answers_go_first_and_a_full_queue_is_told_politely(monkeypatch):

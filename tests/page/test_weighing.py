@@ -7,6 +7,7 @@ import skin_models
 from skin_models.data.diagnoses import FULL_NAMES, full_name
 from skin_models.models.registry import ON_OFFER
 from tests.drawing import RED, lesion, save
+from tests.page.conftest import press
 from tests.page.test_analyse_tab import choose, shown_probabilities, upload
 
 
@@ -49,6 +50,8 @@ def test_the_case_mix_moves_the_bars_and_not_the_alert(page, image_file):
     expected = skin_models.analyse(image_file, case_mix=mix).probabilities
     assert shown_probabilities(page) == pytest.approx(expected, abs=1e-4)
     expect(page.locator(".malignancy strong")).to_have_text(alert)
+    for part in (".malignancy", ".differential-note"):
+        expect(page.locator(part)).to_contain_text("still assumes equally common diagnoses")
 
 
 def test_a_scale_gives_millimetres_for_that_image_alone(page, image_file):
@@ -56,6 +59,12 @@ def test_a_scale_gives_millimetres_for_that_image_alone(page, image_file):
     page.get_by_label("Scale: the image's width").fill("20")
     diameter = skin_models.analyse(image_file).measurements(20).diameter
     expect(page.locator(".figures")).to_contain_text(f"{diameter:.1f} mm")
+    page.get_by_label("Scale: the image's width").fill("-5")
+    expect(page.locator("#measurements .figures")).to_be_hidden()
+    press(page, "Save a one-page report")
+    expect(page.locator("#takeaways .complaint")).to_be_visible()
+    page.get_by_label("Scale: the image's width").fill("10")
+    expect(page.locator(".complaint")).to_have_count(0)
     upload(page, image_file)
     expect(page.get_by_label("Scale: the image's width")).to_have_value("0")
     expect(page.locator(".figures")).to_contain_text("px²")
@@ -68,6 +77,12 @@ def test_the_deletion_curve_comes_on_request_for_the_chosen_class(page, image_fi
     page.get_by_role("button", name="Test this heatmap").click()
     expect(page.locator("[data-view=deletion] h2")).to_contain_text(second.inner_text())
     expect(page.locator("[data-view=deletion] polyline")).to_have_count(2)
+    tested = page.locator("[data-class]").nth(1).get_attribute("data-class")
+    page.locator(".answer .name").first.click()
+    page.route("**/picture/deletion*", lambda route: route.abort())  # Drawing it again is slow.
+    with page.expect_request("**/picture/deletion*") as asked:
+        press(page.locator("#deletion-view"), "Save as PNG")
+    assert asked.value.url.endswith(f"&label={tested}")
     choose(page, "lstm-cnn")
     expect(page.locator("[data-view=deletion]")).to_have_count(0)
 
@@ -75,7 +90,9 @@ def test_the_deletion_curve_comes_on_request_for_the_chosen_class(page, image_fi
 def test_compare_shows_every_models_own_answer_and_follows_the_image(page, image_file, tmp_path):
     upload(page, image_file)
     page.get_by_role("tab", name="Compare").click()
-    expect(page.locator(".agreement")).to_be_visible()
+    expect(page.locator(".agreement")).to_contain_text("malignant or premalignant")
+    page.set_input_files("#upload input", {"name": "<b>.jpg", "mimeType": "", "buffer": b"notes"})
+    expect(page.get_by_role("alert")).to_contain_text("<b>.jpg is not an image")
     other = save(tmp_path / "red.png", lesion(colour=RED))
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Choose an image").click()
@@ -90,5 +107,7 @@ def test_compare_shows_every_models_own_answer_and_follows_the_image(page, image
         )
     expect(page.locator(".vote .frame")).to_have_count(len(ON_OFFER))
     expect(page.locator(".comparison")).to_contain_text("can be wrong together")
+    expect(page.locator(".comparison")).to_contain_text("red.png")
+    expect(page.get_by_role("alert")).to_have_count(0)
     page.set_viewport_size({"width": 360, "height": 740})
     page.wait_for_function("document.documentElement.scrollWidth <= 360")
