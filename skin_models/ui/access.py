@@ -10,6 +10,7 @@ from fastapi import Request
 
 from skin_models.errors import SkinModelsError
 
+PASSWORD = "SKIN_MODELS_PASSWORD"
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 EVERYWHERE = ("0.0.0.0", "::", "[::]")
 MOST_TRIES, TRIES_SECONDS = 5, 30
@@ -23,7 +24,7 @@ def destination(host: str) -> str:
     """Where an uploaded image goes, in the words shown above the upload."""
     if space := os.environ.get("SPACE_HOST"):
         return f"Your image goes to {space}, at Hugging Face. Do not upload patient images."
-    if host in LOOPBACK:
+    if host in LOOPBACK and not os.environ.get(PASSWORD):  # With one, it may be behind a tunnel.
         return "Your image stays on this computer."
     return f"Your image goes to the computer “{socket.gethostname()}”."
 
@@ -32,7 +33,7 @@ class Access:
     """On a computer of one's own there is no password. Anywhere else, the teacher needs one."""
 
     def __init__(self, host: str) -> None:
-        given = os.environ.get("SKIN_MODELS_PASSWORD", "")
+        given = os.environ.get(PASSWORD, "")
         self.host = host
         self.shared = bool(given) or on_a_space() or host not in LOOPBACK
         # A Space's log is no place for a password.

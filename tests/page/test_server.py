@@ -88,6 +88,8 @@ def test_a_start_sweeps_a_crashs_uploads_but_not_a_running_servers(home, monkeyp
 def test_the_page_says_where_the_image_goes(monkeypatch):
     assert "stays on this computer" in destination("127.0.0.1")
     assert "goes to the computer" in destination("0.0.0.0")
+    monkeypatch.setenv("SKIN_MODELS_PASSWORD", "for a tunnel")
+    assert "goes to the computer" in destination("127.0.0.1")
     monkeypatch.setenv("SPACE_HOST", "example.hf.space")
     assert "goes to example.hf.space" in destination("0.0.0.0")
 
