@@ -50,12 +50,13 @@ def _training(card: Card) -> str:
     source = "HAM10000" if data.name.lower() == "ham10000" else f"“{data.name}”"
     if training.recipe.starting_weights == MEMBERS:
         return f"The votes were weighted on {data.images['val']:,} val images of {source}."
+    minutes = f"{training.minutes:g}" if training.minutes else "under 0.1"
     start = {RANDOM: "random weights", SHIPPED: "the shipped weights"}.get(
         training.recipe.starting_weights, f"the pretrained weights {training.starting_weights}"
     )
     return (
         f"On {data.images['train']:,} images of {source}, from {start}, for "
-        f"{training.minutes:g} minutes on a {' and a '.join(training.devices)}, with the "
+        f"{minutes} minutes on a {' and a '.join(training.devices)}, with the "
         f"recipe “{training.recipe_name}”."
     )
 

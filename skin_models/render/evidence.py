@@ -79,8 +79,17 @@ def _scoreboard(rows: list[Row]) -> Grid:
     return grid
 
 
+def question(result: Result) -> str:
+    """One variation alone compares nothing."""
+    return experiment(result).question if len(result.rows) > 1 else "How does it score?"
+
+
 def provenance(result: Result) -> str:
-    budget = f" Each run drew {result.budget:,} training images." if result.budget else ""
+    budget = (
+        f" Each run drew {result.budget:,} training images, repeats included."
+        if result.budget
+        else ""
+    )
     return (
         f"On {result.dataset} ({result.images:,} images, {len(result.classes)} classes), with seed "
         f"{result.seed}, in {result.minutes:g} minutes on a {result.device}.{budget}"

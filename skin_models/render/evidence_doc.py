@@ -24,7 +24,7 @@ def _table(grid: evidence.Grid) -> str:
 def _section(result: Result) -> Iterator[str]:
     experiment = evidence.experiment(result)
     yield f"## {evidence.heading(result)}"
-    yield f"{experiment.question} {experiment.method} {evidence.provenance(result)}"
+    yield f"{evidence.question(result)} {experiment.method} {evidence.provenance(result)}"
     yield f"```sh\n{result.command}\n```"
     for group, rows in result.groups().items():
         yield from [f"### {group}"] * bool(group)
