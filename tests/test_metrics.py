@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from skin_models.training.metrics import score
@@ -32,6 +33,15 @@ def test_more_images_of_the_same_lesions_do_not_narrow_the_interval():
     low, high = once.balanced_accuracy_interval
     assert low < once.balanced_accuracy < high
     assert repeated.balanced_accuracy_interval == pytest.approx((low, high))
+
+
+@pytest.mark.parametrize("right", [0, 5, 7])
+def test_few_lesions_get_at_least_the_exact_binomial_interval(right):
+    probabilities = np.eye(2)[(np.arange(7) >= right).astype(int)]
+    scores = score(np.zeros(7, int), probabilities, "ab", list("tuvwxyz"))
+    low, high = scores.balanced_accuracy_interval
+    exact = binomtest(right, 7).proportion_ci()
+    assert (low, high >= exact.high - 1e-9) == (pytest.approx(exact.low), True)
 
 
 def test_an_absent_class_has_no_figures_and_does_not_count():

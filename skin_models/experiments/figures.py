@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.stats import f_oneway
 
 from skin_models.experiments.results import Anova, Figure, Row
-from skin_models.training.metrics import Indices, balanced_accuracy, lesion_interval
+from skin_models.training.metrics import Indices, balanced_accuracy, lesion_interval, share_interval
 
 ANOVA_PARTS = 10
 
@@ -21,15 +21,23 @@ class Answers:
     answers: Indices
     lesions: list[str]
 
-    def figure(self, measure: Callable[[Indices], float]) -> Figure:
-        """`measure` takes how many times each image counts."""
-        values = measure(np.ones_like(self.labels)), *lesion_interval(measure, self.lesions)
+    def figure(self, measure: Callable[[Indices], float], classes: Indices | None = None) -> Figure:
+        """`measure` takes how many times each image counts. A share has `classes`."""
+        interval = (
+            lesion_interval(measure, self.lesions)
+            if classes is None
+            else share_interval(measure, self.lesions, classes)
+        )
+        values = measure(np.ones_like(self.labels)), *interval
         return Figure(*(round(value, 4) for value in values))
 
     def share_right(self, among: NDArray[np.bool_]) -> Figure:
         right = among & (self.labels == self.answers)
         return self.figure(
-            lambda counts: counts[right].sum() / total if (total := counts[among].sum()) else np.nan
+            lambda counts: (
+                counts[right].sum() / total if (total := counts[among].sum()) else np.nan
+            ),
+            np.where(among, 0, -1),
         )
 
     def balanced_accuracy(self, counts: Indices) -> float:
@@ -44,11 +52,11 @@ class Answers:
             name=name,
             images=len(self.labels),
             accuracy=self.share_right(np.ones(len(self.labels), bool)),
-            balanced_accuracy=self.figure(self.balanced_accuracy),
+            balanced_accuracy=self.figure(self.balanced_accuracy, self.labels),
             melanoma_sensitivity=self.share_right(some)
             if (some := self.melanomas()).any()
             else None,
-            g_measure=self.figure(partial(g_measure, self.labels, self.answers)),
+            g_measure=self.figure(partial(g_measure, self.labels, self.answers), self.labels),
             seconds=round(seconds, 1),
         )
         # Paired, which is far sharper than two overlapping intervals, but needs the same images.

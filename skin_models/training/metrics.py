@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import harmonic_mean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from skin_models.models.card import ClassScores, Scores
 
 Indices = NDArray[np.intp]
 RESAMPLES = 1000
+FEW_LESIONS = 50
 CONFIDENCE_BINS = 10
 
 
@@ -47,12 +49,11 @@ def score(
     labels: Indices, probabilities: Map, classes: Sequence[str], lesions: Sequence[str]
 ) -> Scores:
     answers = probabilities.argmax(1)
+    balanced = partial(balanced_accuracy, labels, answers)
     return Scores(
         images=len(labels),
-        balanced_accuracy=balanced_accuracy(labels, answers),
-        balanced_accuracy_interval=lesion_interval(
-            partial(balanced_accuracy, labels, answers), lesions
-        ),
+        balanced_accuracy=balanced(),
+        balanced_accuracy_interval=share_interval(balanced, lesions, labels),
         accuracy=float(np.mean(labels == answers)),
         classes={
             name: _class_scores(labels == index, answers == index, probabilities[:, index])
@@ -97,7 +98,28 @@ def auc_with_interval(
         both_kinds = weights[present].any() and weights[~present].any()
         return _auc(present, shares, weights) if both_kinds else np.nan
 
-    return auc(np.ones(len(present), np.intp)), lesion_interval(auc, lesions)
+    return auc(np.ones(len(present), np.intp)), share_interval(auc, lesions, present.astype(int))
+
+
+def share_interval(
+    measure: Callable[[Indices], float], lesions: Sequence[str], classes: Indices
+) -> tuple[float, float]:
+    """For a mean of each class's share of right answers. An image of class -1 plays no part.
+
+    Resampling few lesions is too sure (7 of 7 gives 100% to 100%), so then the interval is
+    widened to Clopper and Pearson's.
+    """
+    low, high = lesion_interval(measure, lesions)
+    sizes = [len(set(np.asarray(lesions)[classes == one])) for one in set(classes) - {-1}]
+    trials = len(sizes) * harmonic_mean(sizes)
+    if trials >= FEW_LESIONS:
+        return low, high
+    from scipy.special import betaincinv  # Slow to import, and the page starts without it.
+
+    right = trials * measure(np.ones_like(classes))
+    ends = betaincinv([right, right + 1], [trials - right + 1, trials - right], [0.025, 0.975])
+    least, most = np.where(np.isnan(ends), [0, 1], ends).tolist()
+    return min(low, least), max(high, most)
 
 
 def lesion_interval(
