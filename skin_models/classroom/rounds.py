@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from skin_models.classroom.library import Library
 from skin_models.data.splits import Case
@@ -44,9 +45,17 @@ class Round:
         return self.position == len(STEPS) * len(self.notes) - 1
 
     @property
-    def voting(self) -> bool:
+    def vote_is_over(self) -> bool:
         """Going back does not reopen a vote whose answer has been seen."""
-        return self.step == "vote" and self.number > self._revealed and not self.ended
+        return self.number <= self._revealed or self.ended
+
+    @property
+    def voting(self) -> bool:
+        return self.step == "vote" and not self.vote_is_over
+
+    @cached_property
+    def lesions(self) -> set[str]:
+        return {self.library.case(key).lesion for key in self.notes}
 
     def go_to(self, position: int) -> None:
         self.position = min(max(position, 0), len(STEPS) * len(self.notes) - 1)

@@ -11,6 +11,7 @@ from PIL import Image
 from starlette.testclient import TestClient
 
 from skin_models.analysis.specimen import Specimen
+from skin_models.classroom.case_sets import editing, new_set
 from skin_models.classroom.library import Library
 from skin_models.errors import BusyError
 from skin_models.models.weights import shared_trained
@@ -112,8 +113,22 @@ def test_the_quiz_gives_nothing_away_until_the_last_answer(site):
     advised = student.post("/quiz/answer", json=move).text
     assert not re.search("secret|reference diagnosis|histology", advised)
     assert "histology" in student.post("/quiz/answer", json=move | {"final": "NV"}).text
+    assert 'name="first" value="NV"' in student.post("/quiz/case", json=move).text
     trained_on = {"case": library.by_stem["mel-secret-1"]}
     assert student.post("/quiz/answer", json=move | trained_on).status_code == 400
+
+
+def test_the_quiz_withholds_a_running_rounds_cases_from_students(site, teacher):
+    student, key = client(site), next(iter(site.shelf.library.for_the_quiz))
+    with editing(set_id := new_set("Week 1")) as case_set:
+        case_set.notes[key] = "See the lacunae"
+    move = {"set": set_id, "case": key, "first": "NV", "final": "NV", "model": "lstm-cnn"}
+    teacher.post("/round/start", json={"set": set_id})
+    assert key in teacher.post("/quiz/case", json={"set": set_id}).text
+    for address in ("/quiz/case", "/quiz/answer"):
+        assert "class round is using" in student.post(address, json=move).text
+    teacher.post("/round/end", json={})
+    assert "lacunae" in student.post("/quiz/answer", json=move).text
 
 
 def test_a_set_keeps_its_order_its_notes_and_cases_of_other_libraries(site, teacher, two_colours):
@@ -126,6 +141,8 @@ def test_a_set_keeps_its_order_its_notes_and_cases_of_other_libraries(site, teac
     teacher.post("/round/start", json={"set": set_id})
     assert site.round.notes == {second: "", first: "<b>"}
     assert "&lt;b&gt;" in teacher.post("/round/go/7", json={}).text
+    teacher.post("/round/go/4", json={})
+    assert "Voting has closed" in client(site).get("/round/ballot").text
     site.shelf.library = Library.open(two_colours)
     teacher.post("/sets/notes", json={"set": set_id})
     assert teacher.get("/sets").text.count("In another library") == 2

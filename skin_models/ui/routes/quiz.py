@@ -4,18 +4,21 @@ from contextlib import suppress
 
 from fastapi import APIRouter
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.concurrency import run_in_threadpool
 
 from skin_models.classroom.case_sets import find_set
 from skin_models.classroom.guide import guide
 from skin_models.classroom.quiz import Attempt, next_case, score
+from skin_models.data.splits import Case
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import SkinModelsError
 from skin_models.models.registry import architecture
 from skin_models.models.weights import shared_trained
 from skin_models.render.markup import markup
-from skin_models.ui.routes.common import MODEL_MENU, WELCOME, Cases, Here, Visitor
+from skin_models.ui.routes.common import MODEL_MENU, WELCOME, Cases, Here, IsTeacher, Visitor
 from skin_models.ui.routes.sets import set_menu
 from skin_models.ui.shelf import Shelf
+from skin_models.ui.site import Site
 from skin_models.ui.workroom import Urgency
 
 router = APIRouter(prefix="/quiz", dependencies=WELCOME)
@@ -74,19 +77,40 @@ def frame(shelf: Cases) -> str:
     return markup("learn/quiz", sets=[("", "The whole library"), *set_menu()], models=MODEL_MENU)
 
 
-@router.post("/case")
-def ask(shelf: Cases, move: Move, visitor: Visitor) -> str:
-    library = shelf.needed()
+def _withheld(site: Site, teacher: bool, case: Case) -> bool:
+    """By lesion, since another photograph of it would give the round's answer away too."""
+    played = site.round
+    return bool(played and not played.ended and not teacher and case.lesion in played.lesions)
+
+
+def _on_offer(site: Site, move: Move, teacher: bool) -> dict[str, Case]:
+    library = site.shelf.needed()
     in_the_set = {key: library.cases[key] for key in move.notes() if key in library.untrained}
     cases = in_the_set if move.set else library.for_the_quiz
     if not cases:
         raise SkinModelsError("There is no case here that the models did not train on.")
-    return _question(shelf, move, next_case(cases, move.attempts(), visitor, bool(move.set)))
+    return {key: case for key, case in cases.items() if not _withheld(site, teacher, case)}
+
+
+@router.post("/case")
+async def ask(site: Here, move: Move, visitor: Visitor, teacher: IsTeacher) -> str:
+    if not (cases := await run_in_threadpool(_on_offer, site, move, teacher)):
+        return markup("learn/withheld", whole_set=True)
+    if move.first and move.case in cases:  # A menu was changed, and the first answer stands.
+        return await answer(site, move, teacher)
+
+    def html() -> str:
+        key = next_case(cases, move.attempts(), visitor, bool(move.set))
+        return _question(site.shelf, move, key)
+
+    return await run_in_threadpool(html)
 
 
 @router.post("/answer")
-async def answer(site: Here, move: Move) -> str:
+async def answer(site: Here, move: Move, teacher: IsTeacher) -> str:
     def html() -> str:
+        if _withheld(site, teacher, site.shelf.needed().case(move.case)):
+            return markup("learn/withheld", whole_set=False)
         return _question(site.shelf, move, move.case, move.first, move.final)
 
     return await site.workroom.do(Urgency.ANSWER, html)
