@@ -45,7 +45,7 @@ def test_a_class_round_on_a_saved_set(visit, classroom):
     sign_in(teacher)
     open_tab(teacher, "Learn", "Cases")
     teacher.get_by_label("Name of a new set").fill("Week 1")
-    press(teacher, "Make the set")
+    teacher.keyboard.press("Enter")
     teacher.get_by_label("Reference diagnosis").select_option("VASC")
     expect(teacher.locator("#cases-found [role=status]")).to_contain_text("8 cases")
     press(teacher, "Add to the set")

@@ -38,7 +38,7 @@ def _standing(site: Site) -> dict[str, object]:
     live = site.supervisor.latest
     state = site.supervisor.state_of(Run(live.order.run.folder)) if live else ""
     known = f"{id(live)} {state} {len(site.supervisor.waiting)}"
-    return {"live": live, "state": state, "known": known}
+    return {"live": live, "state": state, "known": known, "waiting": site.supervisor.waiting}
 
 
 @router.get("/live")

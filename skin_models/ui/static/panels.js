@@ -4,6 +4,10 @@
 //   data-on        the things whose change makes it fetch again; a reply names them in X-Changed
 //   data-again     in a reply: ask again after this many milliseconds
 //   data-get, data-post, data-change, data-upload, data-open   send a request; data-into takes the reply
+//   data-reveal    what to scroll to once a button's request has succeeded
+//   data-unless    beside data-open: not if this selector matches; data-chosen marks what a visitor asked for
+//   data-keep      a box that stays ticked when its panel is filled again
+//   data-live      a text field that sends as it is typed in
 //   data-download  save the reply as a file
 window.lab = (() => {
   const stored = (store, key) => { try { return window[store].getItem(`skin-models ${key}`); } catch { return null; } };
@@ -54,21 +58,27 @@ window.lab = (() => {
   function swap(target, html) {
     if (held.get(target) === html && !target.querySelector(".complaint, [data-load], input")) return;
     const focused = target.contains(document.activeElement);
+    const ticked = [...target.querySelectorAll("[data-keep]:checked")].map((box) => box.name);
     held.set(target, html);
     target.innerHTML = html;
+    for (const box of target.querySelectorAll("[data-keep]")) box.checked = ticked.includes(box.name);
+    const kept = target.querySelector("[data-keep]:checked");
+    if (kept && !into(kept).hasChildNodes()) sendChange(kept);
     if (focused) (target.querySelector("[autofocus]") ?? target.querySelector("button:enabled"))?.focus({ preventScroll: true });
     for (const { dataset } of target.querySelectorAll("template")) {
       if (dataset.remember) remember(dataset.remember, dataset.value);
       if (dataset.signedIn) signIn(dataset.signedIn);
-      if (dataset.open) fill(document.querySelector(dataset.into), dataset.open);
+      if (dataset.open && !(dataset.unless && document.querySelector(dataset.unless))) fill(document.querySelector(dataset.into), dataset.open);
     }
     target.dispatchEvent(new Event("filled", { bubbles: true }));
   }
 
-  // Only the latest request for a target may fill it.
+  // Only the latest request for a target may fill it. Resolves to whether this one did.
   async function fill(target, address, body, source) {
     const turn = {}, owner = target ?? source;
+    let succeeded = false;
     turns.set(owner, turn);
+    target?.toggleAttribute("data-chosen", Boolean(source));
     clearTimeout(timers.get(owner));
     owner.setAttribute("aria-busy", "true");
     try {
@@ -77,6 +87,7 @@ window.lab = (() => {
       source?.closest(".panel")?.querySelectorAll(".complaint").forEach((line) => line.remove());
       if (target && reply.status !== 204) swap(target, html);
       changed((reply.headers.get("X-Changed") ?? "").split(" "), target);
+      succeeded = true;
     } catch (error) {
       if (turns.get(owner) !== turn) return;
       if (target?.classList.contains("stale")) swap(target, "");
@@ -86,6 +97,7 @@ window.lab = (() => {
     owner.classList.remove("stale");
     const again = [...owner.querySelectorAll("[data-again]")].find((part) => part.closest("[data-load]") === owner);
     if (again) timers.set(owner, setTimeout(() => renew(owner), again.dataset.again));
+    return succeeded;
   }
 
   function load(host) {
@@ -134,11 +146,12 @@ window.lab = (() => {
 
   async function act(source, address, body) {
     if (source.classList.contains("sent") || (source.dataset.confirm && !confirm(source.dataset.confirm))) return;
-    const target = into(source);
+    const target = into(source), reveal = source.closest("[data-reveal]")?.dataset.reveal;
     source.classList.add("sent");
-    await fill(target, address, body, source);
+    const succeeded = await fill(target, address, body, source);
     source.classList.remove("sent");
-    if (source.dataset.get) target.scrollIntoView({ behavior: "smooth", block: "nearest" });
+    const news = reveal ? document.querySelector(reveal) : source.dataset.get && target;
+    if (succeeded) news?.scrollIntoView({ behavior: "smooth", block: "nearest" });
   }
 
   function save(blob, name) {
@@ -177,7 +190,7 @@ window.lab = (() => {
     }
   });
 
-  // A slider sends as it moves, but never has more than one request under way.
+  // A slider or a live field sends as it changes, but never has more than one request under way.
   const sliding = new WeakMap();
   async function sendChange(control) {
     const scope = control.closest("[data-change]");
@@ -190,9 +203,10 @@ window.lab = (() => {
     sliding.delete(scope);
   }
 
-  document.addEventListener("input", ({ target }) => target.type === "range" && sendChange(target));
+  const isLive = (control) => control.matches("[type=range], [data-live]");
+  document.addEventListener("input", ({ target }) => isLive(target) && sendChange(target));
   document.addEventListener("change", async ({ target }) => {
-    if (!target.dataset.upload) return target.type === "range" || sendChange(target);
+    if (!target.dataset.upload) return isLive(target) || sendChange(target);
     const [file] = target.files;
     if (file?.size > target.dataset.most) complain(target, new Error(`${file.name} is larger than the limit of ${target.dataset.most / 2 ** 30} GB.`));
     else if (file) await act(target, `${target.dataset.upload}?name=${encodeURIComponent(file.name)}`, file);
