@@ -7,7 +7,9 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("keydown", (event) => {
   const button = document.querySelector(`.presenter [data-key~="${CSS.escape(event.key)}"]`);
-  if (!button?.offsetParent || event.target.closest("input, select, [role=tab]")) return;
+  // The arrows move between tabs, but a clicker's PageUp and PageDown mean nothing there.
+  const keepsTheKey = event.key.startsWith("Arrow") ? "input, select, [role=tab]" : "input, select";
+  if (!button?.offsetParent || event.target.closest(keepsTheKey)) return;
   event.preventDefault();
   button.click();
 });
