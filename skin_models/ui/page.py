@@ -22,7 +22,7 @@ OF_THE_LIBRARY = "library teacher"
 LESSONS = {
     "Quiz": ("quiz-panel", "quiz", "library sets"),
     "Class round": ("round-panel", "round", f"{OF_THE_LIBRARY} sets round"),
-    "What if": ("what-if-panel", "what-if?{asked}", "image force"),
+    "What if": ("what-if-panel", "what-if?{asked}", "image force model deleted"),
     "Cases": ("cases-panel", "cases", OF_THE_LIBRARY),
     "Guide": ("guide-panel", "cases/guide", "library"),
 }

@@ -148,6 +148,10 @@ def test_a_set_keeps_its_order_its_notes_and_cases_of_other_libraries(site, teac
     assert teacher.get("/sets").text.count("In another library") == 2
 
 
+def test_what_if_does_not_offer_a_deleted_run(site):
+    assert "run:gone" not in client(site).get("/what-if?model=run:gone").text
+
+
 def test_an_image_is_reachable_only_by_its_token_and_goes_with_its_visit(site):
     visit = Visit(Specimen(lesion()), "name.jpg")
     token, analysis = visit.token, weakref.ref(visit.analysis(shared_trained("lstm-cnn")))

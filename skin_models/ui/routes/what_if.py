@@ -7,15 +7,17 @@ from pydantic_core import from_json
 from skin_models.analysis.result import Analysis
 from skin_models.analysis.specimen import Specimen
 from skin_models.data.synthetic import DRAWN
+from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import SkinModelsError
 from skin_models.imaging.edits import BRUSH, RINGS, Edits, edited
-from skin_models.models.registry import MODELS
+from skin_models.models.registry import MODELS, ON_OFFER
 from skin_models.render.markup import markup
+from skin_models.runs.store import all_runs
 from skin_models.ui.asked import Asked
 from skin_models.ui.first_screen import no_answer
 from skin_models.ui.routes.common import MODEL_MENU, Choices, Here
 from skin_models.ui.site import Site
-from skin_models.ui.visit import Visit, trained_model
+from skin_models.ui.visit import RUN, Visit, trained_model
 from skin_models.ui.workroom import Urgency
 
 router = APIRouter(prefix="/what-if")
@@ -37,7 +39,10 @@ def _visit(site: Site, asked: Asked) -> Visit:
 @router.get("")
 def controls(site: Here, asked: Choices) -> str:
     specimen = _visit(site, asked).specimen
-    models = MODEL_MENU + [(asked.model, "As on the Analyse tab")] * (asked.model not in MODELS)
+    # The Analyse tab names a deleted run until it is next opened.
+    exists = asked.model in ON_OFFER or any(asked.model == RUN + run.id for run in all_runs())
+    model = asked.model if exists else DEFAULT_MODEL
+    models = MODEL_MENU + [(model, "As on the Analyse tab")] * (model not in MODELS)
     return markup(
         "learn/what_if",
         image=specimen.image,
@@ -45,7 +50,7 @@ def controls(site: Here, asked: Choices) -> str:
         brush=BRUSH,
         rings=RINGS,
         models=models,
-        model=asked.model,
+        model=model,
     )
 
 
