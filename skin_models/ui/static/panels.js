@@ -191,16 +191,19 @@ window.lab = (() => {
   });
 
   // A slider or a live field sends as it changes, but never has more than one request under way.
-  const sliding = new WeakMap();
+  const latest = new WeakMap();
   async function sendChange(control) {
     const scope = control.closest("[data-change]");
     if (!scope?.dataset.change) return;
-    if (sliding.has(scope)) return sliding.set(scope, "again");
+    const underWay = latest.has(scope), target = into(scope);
+    latest.set(scope, fields(scope.closest("form")));
+    if (underWay) return;
+    let sent;
     do {
-      sliding.set(scope, "once");
-      await fill(into(scope), scope.dataset.change, fields(scope.closest("form")), scope);
-    } while (sliding.get(scope) === "again" && scope.isConnected);
-    sliding.delete(scope);
+      sent = latest.get(scope);
+      await fill(target, scope.dataset.change, sent, scope);
+    } while (latest.get(scope) !== sent && (scope.isConnected || !target));
+    latest.delete(scope);
   }
 
   const isLive = (control) => control.matches("[type=range], [data-live]");
