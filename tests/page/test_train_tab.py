@@ -31,6 +31,7 @@ def test_a_whole_run_from_a_zip_to_the_analyse_tab(page, server, tmp_path):
     expect(page.locator("#train-estimate")).to_contain_text("It will take about")
     press(page, "Start")
     live = page.locator("#train-live")
+    expect(live.get_by_role("heading", name="<i>first")).to_be_in_viewport()
     expect(live.locator(".plot")).to_have_count(2, **PATIENCE)
     press(page, "Stop")
     expect(live.get_by_role("button", name="Resume")).to_be_visible()
@@ -64,5 +65,6 @@ def test_a_whole_run_from_a_zip_to_the_analyse_tab(page, server, tmp_path):
     for left in (1, 0):
         press(page, "Delete")
         expect(page.locator(".runs tbody tr")).to_have_count(left)
+        expect(page.locator(".runs :checked")).to_have_count(left)
     open_tab(page, "Analyse")
     expect(page.locator(".answer [role=status]")).to_contain_text("Wave-EfficientNet")
