@@ -128,7 +128,7 @@ def test_the_quiz_withholds_a_running_rounds_cases_from_students(site, teacher):
     for address in ("/quiz/case", "/quiz/answer"):
         assert "class round is using" in student.post(address, json=move).text
     teacher.post("/round/end", json={})
-    assert "lacunae" in student.post("/quiz/answer", json=move).text
+    assert key in student.post("/quiz/case", json={"set": set_id}).text
 
 
 def test_a_set_keeps_its_order_its_notes_and_cases_of_other_libraries(site, teacher, two_colours):
