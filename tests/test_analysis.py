@@ -96,7 +96,7 @@ def test_flat_images_give_finite_views_with_no_invented_detail(any_model, shade)
     views = analysis.views("db4")
     assert sum(analysis.probabilities.values()) == pytest.approx(1)
     assert all(np.isfinite(panel.values).all() for view in views for panel in view.panels)
-    assert '"nan' not in markup("views", views=views, image=analysis.image)
+    assert '"nan' not in markup("views", views=views, image=analysis.image, label="")
     details = [panel for view in views if "wavelets" in view.key for panel in view.panels[1:]]
     assert all(draw(panel, analysis.image).empty for panel in details)
 
