@@ -45,8 +45,8 @@ class StopHalfWay(Watcher):
 
 @pytest.mark.parametrize("device", sorted({"cpu", choose_device().type}))
 def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, model_id, device):
-    epochs = 3 if model_id in LARGE else 8
-    plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None)
+    epochs, side = (3, 96) if model_id in LARGE else (8, None)
+    plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None, side=side)
     with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher(), minutes=10, device_name=device)
     assert card.scores["test"].balanced_accuracy == 1
