@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngInfo
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
@@ -63,6 +64,19 @@ def test_sixteen_bits_that_are_not_all_used_are_named(tmp_path, suffix):
         read_image(written(PIXELS.astype(np.uint16) << 6))
 
 
+def test_a_deep_tiff_that_counts_from_white_is_no_negative(tmp_path):
+    grey, from_white = PIXELS[..., 1], {ExifTags.Base.PhotometricInterpretation: 0}
+    deep = Image.fromarray(~(grey.astype(np.uint16) * 257))
+    deep.save(path := tmp_path / "scan.tif", tiffinfo=from_white)
+    assert np.array_equal(read_image(path)[..., 0], grey)
+
+
+def test_a_long_edit_history_in_a_png_is_no_damage(tmp_path):
+    history = PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "<rdf:li>edit</rdf:li>" * 200_000, zip=True)
+    assert np.array_equal(read_image(save(tmp_path / "a.png", PIXELS, pnginfo=history)), PIXELS)
+
+
 def test_a_tiffs_thumbnail_is_never_taken_for_its_photograph(tmp_path):
     thumbnail, photograph = Image.fromarray(PIXELS[::2, ::2]), Image.fromarray(PIXELS)
     photograph.encoderinfo = {"tiffinfo": {}}
@@ -98,7 +112,7 @@ def test_bars_of_any_width_are_cut_off_exactly(widths, colour):
     assert np.array_equal(read_image(framed, keep_bars=True), framed)
 
 
-@pytest.mark.parametrize(("colour", "rim"), [(0, 5), (0, 25), (255, 250), (255, 225)])
+@pytest.mark.parametrize(("colour", "rim"), [(0, 25), (255, 250), (255, 225)])
 def test_bars_are_told_from_a_photographs_own_shadow_or_glare(colour, rim):
     y, x = np.indices(PIXELS.shape[:2])
     photo = np.where((np.hypot(y - 44.5, x - 59.5) < 42)[..., None], PIXELS, rim)
@@ -121,10 +135,15 @@ def test_a_large_slide_gives_its_photograph_the_same_answer(tmp_path):
 
 
 @pytest.mark.parametrize("radius", [0.45, 0.5, 0.55, 0.7])
-def test_a_dermatoscopes_dark_circle_is_left_alone(radius):
+@pytest.mark.parametrize(("surround", "bars"), [(0, 0), (5, 0), (0, 16), (0, 255)])
+def test_a_dermatoscopes_circle_stays_whole_with_or_without_bars(radius, surround, bars):
     y, x = np.indices((300, 400))
-    circled = lesion() * (np.hypot(y - 149.5, x - 199.5) < 300 * radius)[..., None]
-    assert np.array_equal(read_image(circled), circled)
+    circle = np.hypot(y - 149.5, x - 199.5) < 300 * radius
+    photo = np.where(circle[..., None], lesion(), surround)
+    boxed = photo[np.ix_(circle.any(1), circle.any(0))]
+    slide = np.pad(photo, ((70, 80), (210, 190), (0, 0)), constant_values=bars)
+    assert np.array_equal(read_image(photo), boxed)
+    assert np.array_equal(read_image(slide), boxed)
 
 
 def test_a_crop_keeps_the_full_resolution_and_stays_inside(tmp_path):

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-from PIL import Image, UnidentifiedImageError
-
 from skin_models.errors import DatasetError
-from skin_models.imaging.reading import FORMATS, SUFFIXES
+from skin_models.imaging.reading import SUFFIXES, holds_image
 
 _LITTER = ("Thumbs.db", "desktop.ini", "@eaDir", "#recycle", "$RECYCLE.BIN")
 _MASK_NAME = re.compile(r"[-_ ](segmentation|superpixels|mask|attribute_\w+)$", re.IGNORECASE)
@@ -46,18 +44,7 @@ def is_image(path: Path) -> bool:
     """By its extension, or by its content where it has none, as in a PACS's IM0001 or 1.2.840.7."""
     if (suffix := path.suffix.lower()) and not suffix[1:].isdigit():
         return suffix in SUFFIXES
-    return path.name.upper() != "DICOMDIR" and path.is_file() and _begins_as_image(path)
-
-
-def _begins_as_image(path: Path) -> bool:
-    try:
-        Image.open(path, formats=FORMATS).close()
-    except UnidentifiedImageError:
-        with path.open("rb") as file:  # pydicom is too slow to import for every README.
-            return file.read(132)[128:] == b"DICM"
-    except (OSError, ValueError, RuntimeError, Image.DecompressionBombError):
-        pass  # It is named, with its fault, when it is decoded.
-    return True
+    return path.name.upper() != "DICOMDIR" and path.is_file() and holds_image(path)
 
 
 def is_mask(path: Path) -> bool:

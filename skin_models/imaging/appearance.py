@@ -6,6 +6,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms
 
 SRGB_GAMMA = 1 / 2.2
+WHITE_IS_ZERO = 0
 # By EXIF orientation. Pillow's `exif_transpose` rewrites every tag, and fails on a mistyped one.
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -26,10 +27,17 @@ def upright(image: Image.Image) -> Image.Image:
     return image.transpose(TURNS[orientation]) if orientation in TURNS else image
 
 
+def in_eight_bits(image: Image.Image, source: Image.Image) -> Image.Image:
+    """Pillow leaves deep grey as it is stored, even where the TIFF `source` counts from white."""
+    if not image.mode.startswith("I"):
+        return image
+    levels = (np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)
+    meaning = getattr(source, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation)
+    return Image.fromarray(~levels if meaning == WHITE_IS_ZERO else levels)
+
+
 def opaque(image: Image.Image) -> Image.Image:
-    """8-bit RGB, CMYK or grey, laid on white so that no hidden pixel reaches a model."""
-    if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    """RGB, CMYK or grey, laid on white so that no hidden pixel reaches a model."""
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

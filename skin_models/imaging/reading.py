@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pi_heif
 from numpy.typing import ArrayLike, NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from skin_models.errors import ImageError
-from skin_models.imaging.appearance import opaque, to_srgb, upright
+from skin_models.imaging.appearance import in_eight_bits, opaque, to_srgb, upright
 from skin_models.imaging.bars import inside_bars
 
 Pixels = NDArray[np.uint8]
@@ -32,13 +32,16 @@ MAX_MEGAPIXELS = 120
 MIN_SIDE = 32
 WORKING_SIDE = 1024
 LEAST_DRAFT = 700  # A JPEG decodes at a half, a quarter or an eighth, down to this side.
-BAR_LAYERS = 3  # black bars on a white slide, and what reducing the image left of them
+BAR_LAYERS = 4  # a circle, in black bars, on a white slide, and what reducing it left of them
 FOURTEEN_BIT_WHITE = 64  # of 255, once 16 bits are scaled to 8
 THUMBNAILS = (1, 3)  # among TIFF's kinds of page
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)  # as decoders report it
 # Pillow would otherwise warn about the largest phone cameras' images.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(
     Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6
 )
+# Photoshop's edit history outgrows the limit for one chunk. The limit for all together still holds.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class Crop(NamedTuple):
@@ -69,6 +72,19 @@ def read_image(
         return _read_file(Path(source), name, crop, keep_bars)
 
 
+def holds_image(path: Path) -> bool:
+    """Whether a decoder knows the file. A damaged one counts: reading it names the fault."""
+    try:
+        Image.open(path, formats=FORMATS).close()
+    except UnidentifiedImageError:
+        from pydicom.misc import is_dicom  # Slow to import, and seldom needed.
+
+        return is_dicom(path)
+    except (*DAMAGE, Image.DecompressionBombError):
+        pass
+    return True
+
+
 def check_file_size(size: int, name: str) -> None:
     if size > MAX_MEGABYTES * 2**20:
         raise ImageError(f"{name} is larger than the limit of {MAX_MEGABYTES} MB.")
@@ -93,7 +109,7 @@ def _failures_named(name: str) -> Iterator[None]:
         raise ImageError(f"{name} cannot be opened: {error.strerror}.") from None
     except Image.DecompressionBombError:
         raise _too_many_pixels(name) from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except DAMAGE as error:
         raise ImageError(f"{name} is damaged or cut off.") from error
 
 
@@ -177,7 +193,7 @@ def _reduced(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 def _to_pixels(source: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixels:
     source.load()  # Damage must show here, and not where a broken colour profile is forgiven.
-    image = opaque(upright(source))
+    image = opaque(in_eight_bits(upright(source), source))
 
     def shown(part: Image.Image) -> Pixels:
         size = _reduced(part.size, WORKING_SIDE)
@@ -188,7 +204,7 @@ def _to_pixels(source: Image.Image, crop: Crop | None, keep_bars: bool) -> Pixel
     pixels = shown(image)
     for _ in range(0 if keep_bars else BAR_LAYERS):
         box = inside_bars(pixels)
-        if not box or min(box[2] - box[0], box[3] - box[1]) < MIN_SIDE:
+        if not box or min(box.right - box.left, box.bottom - box.top) < MIN_SIDE:
             break
         pixels = shown(image := _part(image, np.divide(box, pixels.shape[1::-1] * 2)))
     if crop:
