@@ -133,22 +133,21 @@ def explain(
     from skin_models import analyse
     from skin_models.analysis.transforms import image_views
     from skin_models.imaging.reading import read_image
-    from skin_models.render.figures import figures_in, save_figures, standalone_views
+    from skin_models.render.figures import save_figures, standalone_views
     from skin_models.render.wording import answer_as_text
 
     pixels = read_image(image)
-    replacing = " They replace the earlier set there." * bool(figures_in(out))
     try:
         analysis = analyse(pixels, model, force=force, case_mix=case_mix)
     except NotDermoscopyError as refusal:
-        save_figures(image_views(pixels), pixels, out)
-        typer.echo(
-            f"{refusal} --force classifies it. Its wavelets and spectrum are in {out}.{replacing}"
-        )
-        return
-    views = standalone_views(analysis, width_mm)
-    saved = save_figures([*views, analysis.deletion_view()] if deletion else views, pixels, out)
-    typer.echo(f"{answer_as_text(analysis)}\n\nSaved {len(saved)} pictures in {out}.{replacing}")
+        views = image_views(pixels)
+        outcome = f"{refusal} --force classifies it. Its wavelets and spectrum are in {out}."
+    else:
+        views = standalone_views(analysis, width_mm)
+        views += [analysis.deletion_view()] if deletion else []
+        outcome = f"{answer_as_text(analysis)}\n\nSaved {len(views)} pictures in {out}."
+    replaced = save_figures(views, pixels, out)
+    typer.echo(outcome + " They replace the earlier set there." * replaced)
 
 
 @app.command()
@@ -290,9 +289,11 @@ def experiment(
 
 
 def _prepare_output(out: Path, suffix: str) -> None:
+    from skin_models.data.sheets import WORKBOOKS
+
     if out.is_dir() or (out.is_file() and out.suffix.lower() != suffix):
         raise SkinModelsError(f"{out} exists and is not a {suffix} file, so it is not overwritten.")
-    if out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if out.suffix.lower() in WORKBOOKS:
         raise SkinModelsError(f"No workbook is written: give --out a name that ends in {suffix}.")
     out.parent.mkdir(parents=True, exist_ok=True)
 

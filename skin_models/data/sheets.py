@@ -14,6 +14,7 @@ from skin_models.errors import DatasetError
 
 Grid = list[list[str]]
 DELIMITERS = "\t;,"  # In a tie the earlier wins: commas also stand inside numbers and names.
+WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
 HEAD = 50  # rows
 WIDEST = 300  # HAM10000 often comes with very large tables of pixels beside its labels.
 _QUOTED = re.compile(r'(?<![^\s;,])"(?:[^"]|"")*"?')
@@ -34,7 +35,7 @@ def is_sheet(path: Path) -> bool:
 
 
 def is_other_spreadsheet(path: Path) -> bool:
-    return path.suffix.lower() in (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+    return path.suffix.lower() in WORKBOOKS and path.suffix.lower() != ".xlsx"
 
 
 def read_grids(path: Path) -> dict[str, Grid]:
@@ -68,9 +69,9 @@ def _delimited(path: Path) -> Grid:
     try:
         rows += csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     except csv.Error:
-        raise DatasetError(
-            f"{path.name} has a quotation mark that is not closed, in row {len(rows) + 1}."
-        ) from None
+        # With its marks in pairs, only the length of a cell can be at fault.
+        fault = "a quotation mark that is not closed" if strict else "a cell that is too long"
+        raise DatasetError(f"{path.name} has {fault}, in row {len(rows) + 1}.") from None
     return rows
 
 

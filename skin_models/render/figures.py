@@ -50,10 +50,10 @@ def grad_cam_of(analysis: Analysis, label: str | None) -> View:
     )
 
 
-def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Path]:
-    """They replace an earlier set whole, so that a folder never mixes two lesions' views."""
+def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> bool:
+    """True if they replace an earlier set, which goes whole: a folder never mixes two lesions."""
     folder.mkdir(parents=True, exist_ok=True)
-    earlier, paths = figures_in(folder), []
+    earlier, paths = _figures_in(folder), []
     for number, view in enumerate(views):
         path = folder / f"{view.key}.png"
         paths.append(path := path.with_stem(f"{path.stem}-{number}") if path in paths else path)
@@ -63,10 +63,10 @@ def save_figures(views: Sequence[View], image: Pixels, folder: Path) -> list[Pat
     for path in earlier:
         if not any(map(path.samefile, paths)):
             path.unlink()
-    return paths
+    return bool(earlier)
 
 
-def figures_in(folder: Path) -> list[Path]:
+def _figures_in(folder: Path) -> list[Path]:
     """Those that `save_figures` wrote. One that has been renamed since is the person's own."""
     found = []
     for path in folder.glob("*.png"):

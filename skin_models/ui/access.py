@@ -20,15 +20,6 @@ def on_a_space() -> bool:
     return "SPACE_ID" in os.environ
 
 
-def destination(host: str) -> str:
-    """Where an uploaded image goes, in the words shown above the upload."""
-    if space := os.environ.get("SPACE_HOST"):
-        return f"Your image goes to {space}, at Hugging Face. Do not upload patient images."
-    if host in LOOPBACK and not os.environ.get(PASSWORD):  # With one, it may be behind a tunnel.
-        return "Your image stays on this computer."
-    return f"Your image goes to the computer “{socket.gethostname()}”."
-
-
 class Access:
     """On a computer of one's own there is no password. Anywhere else, the teacher needs one."""
 
@@ -41,6 +32,15 @@ class Access:
         self.password = "-".join(secrets.token_hex(2) for _ in range(3)) if self.invented else given
         self._token = secrets.token_urlsafe(32)
         self._failures: list[tuple[float, str]] = []
+
+    @property
+    def destination(self) -> str:
+        """Where an uploaded image goes, in the words shown above the upload."""
+        if space := os.environ.get("SPACE_HOST"):
+            return f"Your image goes to {space}, at Hugging Face. Do not upload patient images."
+        if self.shared:
+            return f"Your image goes to the computer “{socket.gethostname()}”."
+        return "Your image stays on this computer."
 
     def is_teacher(self, request: Request) -> bool:
         if not self.shared:

@@ -15,7 +15,6 @@ from skin_models.imaging.wavelets import LEVELS, WAVELETS
 from skin_models.models.registry import ON_OFFER
 from skin_models.render.markup import markup
 from skin_models.runs.store import all_runs
-from skin_models.ui.access import destination
 from skin_models.ui.asked import DEFAULT_LEVEL, Asked
 from skin_models.ui.components import panel, part, static
 from skin_models.ui.first_screen import Shown, Upload, no_answer, refresh, stamped
@@ -48,7 +47,7 @@ def build(site: Site, problem: gr.HTML) -> gr.Radio:
     panel("batch", on="model mix")
     with gr.Row(elem_id="first-screen"):
         with gr.Column(elem_id="inputs", scale=0, min_width=290):
-            part("destination", f"<p>{html.escape(destination(site.access.host))}</p>")
+            part("destination", f"<p>{html.escape(site.access.destination)}</p>")
             parts = {"photo": part("photo"), "problem": problem}
             upload = gr.HTML(
                 "",

@@ -7,7 +7,6 @@ from typing import Any
 import gradio as gr
 
 from skin_models.ui import analyse_tab, api
-from skin_models.ui.access import destination
 from skin_models.ui.components import panel, part, static
 from skin_models.ui.site import Site
 from skin_models.ui.visit import RUN
@@ -41,7 +40,7 @@ def build_page(site: Site) -> gr.Blocks:
             with gr.Tab("Analyse", id="analyse") as analyse:
                 model = analyse_tab.build(site, problem)
             with gr.Tab("Compare"):
-                where = html.escape(destination(site.access.host))
+                where = html.escape(site.access.destination)
                 part("compare-chooser", f"{CHOOSER}<p>{where}</p>")
                 problem.render()
                 panel("compare", "compare?{asked}", "image force mix")

@@ -9,7 +9,7 @@ from gradio_client.exceptions import AppError
 import skin_models
 from skin_models.analysis.specimen import Specimen
 from skin_models.models import weights
-from skin_models.ui.access import destination
+from skin_models.ui.access import Access
 from skin_models.ui.asked import Asked
 from skin_models.ui.first_screen import Shown, Upload, refresh
 from skin_models.ui.shelf import Shelf
@@ -86,12 +86,12 @@ def test_a_start_sweeps_a_crashs_uploads_but_not_a_running_servers(home, monkeyp
 
 
 def test_the_page_says_where_the_image_goes(monkeypatch):
-    assert "stays on this computer" in destination("127.0.0.1")
-    assert "goes to the computer" in destination("0.0.0.0")
+    assert "stays on this computer" in Access("127.0.0.1").destination
+    assert "goes to the computer" in Access("0.0.0.0").destination
     monkeypatch.setenv("SKIN_MODELS_PASSWORD", "for a tunnel")
-    assert "goes to the computer" in destination("127.0.0.1")
+    assert "goes to the computer" in Access("127.0.0.1").destination
     monkeypatch.setenv("SPACE_HOST", "example.hf.space")
-    assert "goes to example.hf.space" in destination("0.0.0.0")
+    assert "goes to example.hf.space" in Access("0.0.0.0").destination
 
 
 def test_missing_weights_put_a_sentence_in_place_of_the_answer(tmp_path, monkeypatch):
