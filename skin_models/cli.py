@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import sys
 from enum import StrEnum
 from functools import partial
@@ -76,12 +77,16 @@ def examples(
 ) -> None:
     """Download example cases from the ISIC Archive. The page then uses them by itself."""
     from skin_models.data import ham10000
-    from skin_models.data.examples import CASES, TRAINING, download
+    from skin_models.data.examples import CASES, TRAINING, download, example_ids
     from skin_models.render.terminal import progress_bars
 
+    name = TRAINING if training else CASES
     with progress_bars() as watcher:
-        folder = download(TRAINING if training else CASES, partial(watcher.advanced, "downloading"))
-    typer.echo(f"They are in {folder}.\n{ham10000.CREDIT}. CC BY-NC 4.0: non-commercial use only.")
+        folder = download(name, partial(watcher.advanced, "downloading"))
+    count = f"{len(list(folder.glob('*.jpg')))} of {len(example_ids(name))}"
+    typer.echo(
+        f"{count} are in {folder}.\n{ham10000.CREDIT}. CC BY-NC 4.0: non-commercial use only."
+    )
 
 
 @app.command()
@@ -198,14 +203,17 @@ def train(
     group_column: GroupColumn = "",
 ) -> None:
     """Train a model, and write its weights and its card."""
+    from skin_models.files import claimed
     from skin_models.models.card import HelperCard
     from skin_models.render.terminal import print_helper_scores, print_scores, progress_bars
     from skin_models.training import companions, evaluation, run
 
+    if settings and model in companions.NAMES:
+        raise SkinModelsError(f"{model} has no settings: leave out --set.")
     opened = _open_and_report(dataset, extra or [], image_column, label_column, group_column)
     _warn_about(opened)
     try:
-        with progress_bars() as watcher:
+        with claimed(out, str(out)), progress_bars() as watcher:
             if model in companions.NAMES:
                 how = companions.Settings(minutes, device, seed, starting_weights, outside or [])
                 card = companions.train(model, opened, out, watcher, how)
@@ -222,7 +230,7 @@ def train(
         typer.echo(f"Saved in {out}. Put that folder in place of weights/{model} to use it.")
         return
     print_scores("Val", card.scores["val"])
-    _warn_of_overlap(evaluation.trained_on(card, opened, opened.split("val")))
+    _warn_of_overlap(evaluation.trained_on(out, opened, opened.split("val")))
     typer.echo(f"Saved in {out}. Give that folder as --model to use it.")
 
 
@@ -254,7 +262,7 @@ def evaluate(
     print_scores(f"{trained.model.about.title} on {opened.name}, {part}", scores)
     if melanoma:
         print_melanoma_score(melanoma)
-    _warn_of_overlap(evaluation.trained_on(trained.card, opened, cases))
+    _warn_of_overlap(evaluation.trained_on(model, opened, cases))
 
 
 @app.command()
@@ -275,15 +283,20 @@ def experiment(
     group_column: GroupColumn = "",
 ) -> None:
     """Rerun an experiment from the Evidence tab."""
+    from skin_models.experiments.results import holds_a_result
     from skin_models.experiments.run import run_experiment
     from skin_models.files import write_atomically
     from skin_models.render.terminal import print_result, progress_bars
 
     _prepare_output(out, ".json")
+    if out.is_file() and not holds_a_result(out):
+        raise SkinModelsError(f"{out} holds no experiment's result, so it is not overwritten.")
     opened = _open_and_report(dataset, [], image_column, label_column, group_column)
     _warn_about(opened)
     with progress_bars() as watcher:
         result = run_experiment(name, opened, watcher, budget, seed, device, only or [])
+    named = {"image": image_column, "label": label_column, "group": group_column}
+    result.command += "".join(f" --{k}-column {shlex.quote(v)}" for k, v in named.items() if v)
     write_atomically(out, f"{result.model_dump_json()}\n".encode())
     print_result(result)
 

@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Set
-from contextlib import suppress
+from collections.abc import Iterator, Set
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
+
+from skin_models.errors import TrainingError
 
 HOME = "SKIN_MODELS_HOME"  # a folder to use in place of the system's data and cache folders
 
@@ -46,6 +48,17 @@ def cache_folder(name: str) -> Path:
 def _private(folder: Path) -> Path:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder.resolve()
+
+
+@contextmanager
+def claimed(folder: Path, name: str) -> Iterator[None]:
+    """A run's folder, for one process at a time."""
+    try:
+        lock = FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise TrainingError(f"“{name}” is being trained just now.") from None
+    with lock:
+        yield
 
 
 def sweep(root: Path, needed: Set[Path] = frozenset()) -> None:

@@ -132,3 +132,9 @@ def test_an_unknown_class_or_model_lists_the_choices():
         skin_models.analyse(lesion()).grad_cam("SCC")
     with pytest.raises(skin_models.WeightsError, match="choose from wave-efficientnet"):
         skin_models.analyse(lesion(), "resnet")
+
+
+@pytest.mark.parametrize("given", [{"image": b"bytes"}, {"model": None}, {"origin": "drawn"}])
+def test_an_argument_of_another_kind_gets_a_sentence(given):
+    with pytest.raises(skin_models.SkinModelsError, match=f"{next(iter(given))} (is|must)"):
+        skin_models.analyse(**{"image": lesion()} | given)

@@ -6,7 +6,9 @@ from PIL import Image
 
 import skin_models
 from skin_models.data.diagnoses import FULL_NAMES
+from skin_models.files import claimed
 from skin_models.models.views import View
+from skin_models.models.weights import read_card
 from skin_models.render import figures
 from skin_models.render.spreadsheet import WEIGHING
 from tests.drawing import BLUE, RED, class_folders, lesion, save
@@ -89,6 +91,31 @@ def test_train_then_evaluate_and_predict_with_the_run(two_colours, tmp_path, ima
         assert word in scored
     assert "has trained on 32 of these images" in scored
     assert command("predict", image_file, "--model", tmp_path).out.startswith("image,blue,red,top")
+
+
+def test_a_run_knows_its_images_by_their_content(two_colours, tmp_path, command):
+    data, run = shutil.copytree(two_colours, tmp_path / "data"), tmp_path / "run"
+    how = ("train", data, "--model", "lstm-cnn", "--out", run, "--minutes")
+    command(*how, 0.01)
+    assert "only scored again" in command(*how, 30).err
+    assert read_card(run).training.budget_minutes == 0.01
+    with claimed(run, ""):
+        assert "is being trained just now" in command(*how, 1).err
+    renamed = tmp_path / "renamed"
+    for number, path in enumerate(sorted(data.rglob("*.png"))):
+        (renamed / path.parent.name).mkdir(parents=True, exist_ok=True)
+        path.rename(renamed / path.parent.name / f"{number}.png")
+        save(path, lesion(48, 64, seed=500 + number))
+    assert "a run on other images" in command(*how, 1).err
+    scored = ("--model", run, "--split", "all")
+    assert "has trained on 32 of these" in command("evaluate", renamed, *scored).out
+    assert "has trained on" not in command("evaluate", data, *scored).out
+
+
+def test_an_experiment_overwrites_no_other_json(two_colours, tmp_path, command):
+    (card := tmp_path / "card.json").write_text("{}")
+    assert "not overwritten" in command("experiment", "leakage", two_colours, "--out", card).err
+    assert card.read_text() == "{}"
 
 
 def test_evaluate_says_when_the_shipped_weights_know_the_images(tmp_path, command):

@@ -43,6 +43,8 @@ def test_a_half_finished_download_is_no_library_and_carries_on(archive, command)
     archive.faults, archive.asked = {}, []
     assert command("examples").status == 0
     assert sum(path.startswith("/files") for path in archive.asked) == 4
+    next(examples.example_folder(examples.CASES).glob("*.jpg")).unlink()
+    assert "9 of 9 are in" in command("examples").out
 
 
 @pytest.mark.parametrize(("fault", "said"), [(400, "status 400"), ("portal", "want a sign-in")])

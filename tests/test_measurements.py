@@ -6,6 +6,8 @@ import skin_models
 from skin_models.analysis.measurements import measure, measurement_view
 from skin_models.analysis.specimen import Specimen
 from skin_models.data.datasets import open_dataset
+from skin_models.data.splits import Case
+from skin_models.errors import DatasetError
 from skin_models.imaging.shapes import largest_region
 from skin_models.models.card import HelperCard
 from skin_models.models.helpers import Outliner
@@ -82,6 +84,15 @@ def test_the_shipped_outlines_match_their_card(ham10000):
     assert found["from"] < helper_card(Outliner).scores["test"]["Dice"] < found["to"]
 
 
+def test_a_mask_belongs_to_one_image_where_names_repeat(tmp_path):
+    cases = [Case(save(tmp_path / name / "0.png", FLAT), name) for name in ("mel", "nv")]
+    masks = [save(tmp_path / "masks" / name / "0.png", FLAT) for name in ("mel", "nv")]
+    assert list(find_masks(tmp_path, cases).values()) == masks
+    masks[0].unlink()
+    with pytest.raises(DatasetError, match="fits 2 images"):
+        find_masks(tmp_path, cases)
+
+
 def test_outlines_can_be_trained_from_masks(tmp_path, command, monkeypatch):
     # Random starting weights cannot be left frozen, and a small side keeps it short.
     thawed = outline.STAGE.model_copy(update={"frozen_layers": 0, "epochs": 120})
@@ -92,7 +103,10 @@ def test_outlines_can_be_trained_from_masks(tmp_path, command, monkeypatch):
     assert "No training image has a mask" in command("train", folder, *how).err
     for path in list(folder.rglob("*.png")):
         inside = cv2.imread(str(path))[..., 1] < 125
-        save(folder / "masks" / f"{path.stem}_segmentation.png", inside.astype(np.uint8) * 255)
+        save(folder / "masks" / f"{path.stem}_segmentation.png", inside.astype(np.uint8))
+    assert "masks are all dark" in command("train", folder, *how).err
+    for path in (folder / "masks").iterdir():
+        cv2.imwrite(path, cv2.imread(path) * 255)
     assert command("train", folder, *how).status == 0
     card = HelperCard.model_validate_json((tmp_path / "run" / "card.json").read_bytes())
     assert card.scores["test"]["Dice"] > 0.6

@@ -1,13 +1,13 @@
 """An image, and what can be said of it whichever model answers."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import torch
 
 from skin_models.analysis.zones import Zones
-from skin_models.errors import NotDermoscopyError
+from skin_models.errors import NotDermoscopyError, SkinModelsError
 from skin_models.imaging import quality
 from skin_models.imaging.colour import squares_of
 from skin_models.imaging.framing import from_square, to_square
@@ -26,6 +26,8 @@ UNGATED = "This model's own images are not all dermoscopy, so it classifies any 
 
 class Specimen:
     def __init__(self, image: Pixels, origin: Origin = "photograph") -> None:
+        if origin not in get_args(Origin):
+            raise SkinModelsError(f"The origin must be one of {', '.join(get_args(Origin))}.")
         self.image, self.origin = image, origin
         self._squares: dict[int, Pixels] = {}
 

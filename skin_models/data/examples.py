@@ -22,7 +22,7 @@ from skin_models.files import cache_folder, write_atomically
 
 ARCHIVE = "https://api.isic-archive.com/api/v2/"
 CASES, TRAINING = "cases", "training"
-TABLE = "metadata.csv"  # written last, so a folder that has it is whole
+TABLE = "metadata.csv"  # written last, so that a broken download is no library
 TIMEOUT = httpx.Timeout(15, connect=3)
 PAUSES: tuple[float, ...] = (1, 3, 9)  # before each further try
 PASSING_FAULTS = (429, 500, 502, 503, 504)
@@ -39,13 +39,14 @@ def example_folder(name: str) -> Path:
 
 
 def downloaded(name: str) -> Path | None:
-    return folder if ((folder := example_folder(name)) / TABLE).exists() else None
+    folder = example_folder(name)
+    return folder if (folder / TABLE).exists() and any(folder.glob("*.jpg")) else None
 
 
 def download(name: str, advanced: Callable[[float], None]) -> Path:
-    """It carries on from the images that an earlier try finished."""
+    """It fetches only the images that are not there yet."""
     folder, ids = example_folder(name), example_ids(name)
-    if downloaded(name):
+    if downloaded(name) and all((folder / f"{one}.jpg").exists() for one in ids):
         return folder
     folder.mkdir(exist_ok=True)
     address = os.environ.get("SKIN_MODELS_ISIC_ARCHIVE", ARCHIVE)
@@ -104,7 +105,7 @@ def _table(records: Sequence[dict[str, Any]]) -> bytes:
     writer = csv.writer(text)
     writer.writerow(["isic_id", "dx", "attribution", "copyright_license", *_FACTS])
     for record in records:
-        clinical = record["metadata"]["clinical"]
+        clinical = record["metadata"]["clinical"] or {}
         label = isic_archive.diagnosis({heading(key): value for key, value in clinical.items()})
         # The Archive calls HAM10000's Bowen's disease a squamous cell carcinoma.
         label = "AKIEC" if label.lower().startswith("squamous") else label

@@ -64,7 +64,7 @@ def link_lesions(cases: Sequence[Case]) -> list[Case]:
     glimpses = [_glimpse(case.path) for case in cases]
     alike = Counter(glimpses)
     digests = [
-        case.digest or (_digest(case.path) if alike[glimpse] > 1 else "")
+        case.digest or (file_digest(case.path) if alike[glimpse] > 1 else "")
         for case, glimpse in zip(cases, glimpses, strict=True)
     ]
     linked = DisjointSet(range(len(cases)))
@@ -92,7 +92,7 @@ def _glimpse(path: Path) -> tuple[int, bytes]:
         return -1, os.fsencode(path)
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,6 +1,7 @@
 """What an experiment measured: the JSON file that the Evidence tab and the docs are drawn from."""
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -102,3 +103,11 @@ def shipped_results() -> dict[str, Result]:
     files = (shipped_folder("assets") / "results").glob("*.json")
     found = [(path.stem, Result.model_validate_json(path.read_bytes())) for path in files]
     return dict(sorted(found, key=lambda one: (list(EXPERIMENTS).index(one[1].experiment), one[0])))
+
+
+def holds_a_result(path: Path) -> bool:
+    try:
+        Result.model_validate_json(path.read_bytes())
+    except ValueError:
+        return False
+    return True

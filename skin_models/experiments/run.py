@@ -38,7 +38,8 @@ def run_experiment(
     names = {label for one in experiment.variations for label in (one.name, one.group)} - {""}
     if strangers := set(only) - names:
         raise SkinModelsError(
-            f"{name} has no variation “{min(strangers)}”: it has {'; '.join(sorted(names))}."
+            f"{name} has no variation “{min(strangers)}”: it has "
+            f"{'; '.join(sorted(names)) or 'none to choose from'}."
         )
     device = choose_device("cpu" if name == SCOREBOARD else device_name)
     budget = experiment.budget and (budget or experiment.budget)

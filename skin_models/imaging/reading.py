@@ -68,6 +68,10 @@ def read_image(
         _check_header(source, "The image")
         with _failures_named("The image"):
             return _to_pixels(source, crop, keep_bars)
+    if not isinstance(source, str | os.PathLike):
+        raise ImageError(
+            f"An image is a path, a PIL image or a uint8 array, not a {type(source).__name__}."
+        )
     with _failures_named(name := name or Path(source).name):
         return _read_file(Path(source), name, crop, keep_bars)
 

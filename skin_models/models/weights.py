@@ -6,6 +6,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from skin_models.memory import return_freed_memory
 from skin_models.models.base import Network, SkinModel
 from skin_models.models.card import FORMAT_VERSION, Card, HelperCard
 from skin_models.models.consensus import Consensus
-from skin_models.models.helpers import Helper
+from skin_models.models.helpers import Gate, Helper, Outliner
 from skin_models.models.registry import ON_OFFER, architecture
 from skin_models.models.storage import deserialise
 
@@ -44,6 +45,8 @@ def locate(source: ModelSource) -> Path:
     """The folder of a shipped model's id, or of a training run."""
     if isinstance(source, str) and source in ON_OFFER:
         return SHIPPED_FOLDER / source
+    if not isinstance(source, str | os.PathLike):
+        raise WeightsError(f"A model is an id or a folder, not a {type(source).__name__}.")
     if not os.path.isdir(source) or not os.fspath(source):
         raise WeightsError(
             f"There is no model “{source}”: choose from {', '.join(ON_OFFER)}, or give the folder "
@@ -60,12 +63,21 @@ def read_card(source: ModelSource) -> Card:
     return card
 
 
+def card_if_any(folder: Path) -> Card | None:
+    """None until a run has finished."""
+    with suppress(WeightsError):
+        return read_card(folder)
+    return None
+
+
 def _read_card[AnyCard: (Card, HelperCard)](folder: Path, kind: type[AnyCard]) -> AnyCard:
     path = folder / CARD_FILE
     try:
         fields = json.loads(_read(path))
         if fields["format_version"] > FORMAT_VERSION:
             raise WeightsError(f"{path} was written by a newer Skin Models: upgrade to open it.")
+        if kind is Card and fields["model"] in (Gate.id, Outliner.id):
+            raise WeightsError(f"{folder} is a trained {fields['model']}, and not a classifier.")
         return kind.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise WeightsError(f"{path} is damaged: it is not a complete model card.") from error

@@ -4,23 +4,22 @@ import io
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from zipfile import ZipFile
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from skin_models.data.archives import unpack
 from skin_models.data.folders import innermost
 from skin_models.data.tables import Columns
 from skin_models.errors import TrainingError, WeightsError
-from skin_models.files import data_folder, safe_name, write_atomically
+from skin_models.files import claimed, data_folder, safe_name, write_atomically
 from skin_models.models.card import Card
-from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, load_trained, read_card
+from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, card_if_any, load_trained
 from skin_models.runs.review import Review
 from skin_models.training.state import Plan
 
@@ -61,10 +60,7 @@ class Run:
 
     @cached_property
     def card(self) -> Card | None:
-        """None until it has finished."""
-        with suppress(WeightsError):
-            return read_card(self.folder)
-        return None
+        return card_if_any(self.folder)
 
     @cached_property
     def review(self) -> Review | None:
@@ -72,14 +68,9 @@ class Run:
             return Review.model_validate_json((self.folder / REVIEW_FILE).read_bytes())
         return None
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self) -> AbstractContextManager[None]:
         """Two copies of the app may share one data folder."""
-        try:
-            with FileLock(self.folder / ".lock", timeout=0):
-                yield
-        except Timeout:
-            raise TrainingError(f"“{self.record.name}” is being trained just now.") from None
+        return claimed(self.folder, self.record.name)
 
     def delete(self) -> None:
         with self.claimed():
@@ -114,6 +105,11 @@ def find_run(run_id: str) -> Run:
     if folder := next((path for path in _folders() if path.name == run_id), None):
         return Run(folder)
     raise TrainingError("That run is no longer here.")
+
+
+def unused_name(name: str) -> str:
+    taken = {run.record.name for run in all_runs()}
+    return next(one for n in count(1) if (one := f"{name}, {n}" if n > 1 else name) not in taken)
 
 
 def new_run(record: Record) -> Run:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skin_models.data.datasets import Dataset
+from skin_models.errors import TrainingError
 from skin_models.models.card import Card, HelperCard
 from skin_models.models.helpers import Gate, Outliner
+from skin_models.models.recipe import SHIPPED
 from skin_models.models.registry import CONSENSUS
 from skin_models.models.wave_efficientnet import NOISY_STUDENT
 from skin_models.training.consensus import train_consensus
@@ -33,6 +35,8 @@ def train(
     name: str, dataset: Dataset, folder: Path, watcher: Watcher, how: Settings
 ) -> Card | HelperCard:
     check_vacant(folder)
+    if how.starting_weights == SHIPPED:
+        raise TrainingError(f"{name} cannot start from the shipped weights.")
     start, device = how.starting_weights or NOISY_STUDENT, choose_device(how.device)
     if name == Gate.id:
         return train_gate(dataset, folder, watcher, device, start, how.seed)

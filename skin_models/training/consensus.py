@@ -34,7 +34,7 @@ def train_consensus(
     cases, classes = dataset.split("val") + dataset.split("test"), members[0].model.classes
     if {case.label for case in dataset.split("val")} != set(classes):
         raise DatasetError(f"Combining the models needs val images of just {', '.join(classes)}.")
-    if seen := max(trained_on(member.card, dataset, cases) for member in members):
+    if seen := max(trained_on(member.card.model, dataset, cases) for member in members):
         raise DatasetError(f"The models have trained on {seen:,} of these val and test images.")
     options = ConsensusOptions(
         side=max(member.model.options.side for member in members),

@@ -17,12 +17,13 @@ from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import DatasetError, ImageError
 from skin_models.imaging.framing import Map
 from skin_models.models.base import SkinModel
-from skin_models.models.card import Calibration, Card, Scores
-from skin_models.models.weights import read_card
+from skin_models.models.card import Calibration, Scores
+from skin_models.models.weights import ModelSource, locate, read_card
 from skin_models.training.calibration import score_differential, score_malignancy
 from skin_models.training.distillation import builds_on_shipped
 from skin_models.training.metrics import Indices, balanced_accuracy, score
 from skin_models.training.progress import Watcher
+from skin_models.training.seen import digests_of, read_seen
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,21 @@ class Evaluation:
         return scores
 
 
-def trained_on(card: Card, dataset: Dataset, cases: Sequence[Case]) -> int:
+def trained_on(model: ModelSource, dataset: Dataset, cases: Sequence[Case]) -> int:
     """How many of a dataset's cases these weights are known to have seen in training."""
-    own_data = card.data.fingerprint == dataset.fingerprint()
+    card = read_card(model)
+    if seen := read_seen(locate(model)):
+        own = [digest in seen for digest in digests_of(cases)]
+    else:
+        same_data = card.data.fingerprint == dataset.fingerprint()
+        own = [same_data and case.split == "train" for case in cases]
     as_shipped = (
         builds_on_shipped(card.training.recipe, card.classes)
         or card.data.fingerprint == read_card(DEFAULT_MODEL).data.fingerprint
     )
     return sum(
-        (own_data and case.split == "train") or (as_shipped and in_shipped_training(case.path))
-        for case in cases
+        is_own or (as_shipped and in_shipped_training(case.path))
+        for case, is_own in zip(cases, own, strict=True)
     )
 
 

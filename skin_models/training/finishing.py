@@ -19,7 +19,7 @@ from skin_models.models.card import Card, HelperCard, Training, TrainingData
 from skin_models.models.helpers import DERMOSCOPY, Helper
 from skin_models.models.recipe import SHIPPED
 from skin_models.models.storage import deserialise, is_large, serialise
-from skin_models.models.weights import read_card, write_trained
+from skin_models.models.weights import card_if_any, read_card, write_trained
 from skin_models.training.calibration import calibrate
 from skin_models.training.departures import recipe_departures
 from skin_models.training.device import describe
@@ -81,6 +81,8 @@ def finish(
     )
     card = make_card(model, content, evaluation, dataset, outside, training, watcher)
     card.int8_agreement = agreement
+    if (earlier := card_if_any(folder)) and earlier.sha256 == card.sha256:
+        card.outside = list({one.name: one for one in (*earlier.outside, *card.outside)}.values())
     card.departures += recipe_departures(plan.recipe, model)
     if on_scored:
         on_scored(evaluation, position.checks)

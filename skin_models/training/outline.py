@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,7 @@ from skin_models.training.progress import Watcher
 from skin_models.training.run import ZOOM_MARGIN, store
 from skin_models.training.starting import load_backbone
 
+WHITE_FROM = 128
 STAGE = Descent(
     name="outline",
     epochs=30,
@@ -52,13 +54,30 @@ GPU_STAGE = STAGE.model_copy(
 
 def find_masks(folder: Path, cases: Sequence[Case]) -> dict[Path, Path]:
     """The mask of each image that has one."""
-    masks = {
-        path.stem.casefold().removesuffix("_segmentation").removesuffix("_mask"): path
-        for path in visible_files(folder)
-        if is_image(path) and is_mask(path.relative_to(folder))
-    }
-    named = ((case.path, case.path.stem.casefold()) for case in cases)
-    return {path: masks[name] for path, name in named if name in masks}
+    masks = defaultdict(list)
+    for path in visible_files(folder):
+        if is_image(path) and is_mask(path.relative_to(folder)):
+            name = path.stem.casefold().removesuffix("_segmentation").removesuffix("_mask")
+            masks[name].append(path)
+    named = [(case.path, case.path.stem.casefold()) for case in cases]
+    found = {path: _nearest(path, masks[name]) for path, name in named if name in masks}
+    distinct = {case.digest or case.path: found[case.path] for case in cases if case.path in found}
+    for mask, uses in Counter(distinct.values()).most_common(1):
+        if uses > 1:
+            raise DatasetError(f"{mask} fits {uses} images by its name: rename them.")
+    return found
+
+
+def _nearest(image: Path, masks: list[Path]) -> Path:
+    """Where names repeat from folder to folder, the one whose folders are most like the image's."""
+
+    def apart(mask: Path) -> int:
+        return len(set(image.parent.parts) ^ set(mask.parent.parts))
+
+    best, *others = sorted(masks, key=apart)
+    if others and apart(others[0]) == apart(best):
+        raise DatasetError(f"Both {best} and {others[0]} could be the mask of {image.name}.")
+    return best
 
 
 def train_outline(
@@ -88,6 +107,8 @@ def train_outline(
     )
     if not len(images) == len(truths) == len(cases):
         raise DatasetError("Every training image and its mask must be readable.")
+    if truths.pixels.max() < WHITE_FROM:
+        raise DatasetError("The masks are all dark: save the lesion as white (255), and not as 1.")
     began = time.monotonic()
     network = _descend(channels_last(network.to(device)), images, truths, minutes, watcher)
 
@@ -140,7 +161,7 @@ def dice_of(network: Outliner, cases: Sequence[Case], masks: dict[Path, Path]) -
     for case, image, truth in zip(cases, images, truths, strict=True):
         if not isinstance(image, ImageError) and not isinstance(truth, ImageError):
             found = find_outline(network, image)
-            drawn = cv2.resize(truth[..., 0], found.shape[::-1]) > 127
+            drawn = cv2.resize(truth[..., 0], found.shape[::-1]) >= WHITE_FROM
             dice.append((2 * (found & drawn).sum() + 1) / (found.sum() + drawn.sum() + 1))
             lesions.append(case.lesion)
     low, high = lesion_interval(lambda weights: float(np.average(dice, weights=weights)), lesions)

@@ -12,13 +12,14 @@ from skin_models.data.splits import Case
 from skin_models.errors import DatasetError, ImageError, TrainingError
 from skin_models.memory import keep_freed_memory
 from skin_models.models.card import Card
-from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, channels_last
+from skin_models.models.weights import CARD_FILE, WEIGHTS_FILE, card_if_any, channels_last
 from skin_models.training.device import choose_device, describe, training_precision
 from skin_models.training.finishing import OnScored, finish
 from skin_models.training.loop import Loop
 from skin_models.training.outside import open_outside
 from skin_models.training.priors import equalise_priors
 from skin_models.training.progress import Watcher
+from skin_models.training.seen import digests_of, read_seen, write_seen
 from skin_models.training.settings import adjusted_recipe
 from skin_models.training.starting import load_starting_weights, untrained_model
 from skin_models.training.state import CHECKPOINT_FILE, Plan, RunState
@@ -62,7 +63,7 @@ def train(
     check_trainable(dataset)
     elsewhere = [open_outside(path, dataset, watcher) for path in outside]
     state = _resume_or_begin(plan, folder)
-    plan = state.position.plan
+    plan, seen = state.position.plan, _seen_with(dataset, folder, resuming=bool(state.tensors))
     model = untrained_model(plan, dataset.classes)
     if state.tensors:
         watcher.told(f"Resuming after {sum(state.position.stage_seconds) / 60:.1f} minutes.")
@@ -76,10 +77,16 @@ def train(
         state.position.precision = str(training_precision(model)).removeprefix("torch.")
     if unfinished and describe(device) not in state.position.devices:
         state.position.devices.append(describe(device))
-    watcher.told(f"Training {model.about.title} on the {describe(device)}.")
+    budget = plan.recipe.minutes if minutes is None else minutes
+    if earlier := card_if_any(folder):
+        budget = earlier.training.budget_minutes
+        watcher.told("This run has finished, so it is only scored again.")
+    else:
+        watcher.told(f"Training {model.about.title} on the {describe(device)}.")
 
     keep_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
+    write_seen(folder, seen)
     side, classes = model.options.side, dataset.classes
     largest_view = max((stage.view_side(side) for stage in plan.recipe.descents), default=side)
     training, val = (
@@ -88,7 +95,6 @@ def train(
     )
     if len(training.labels.unique()) < len(classes):
         raise DatasetError("One of the classes has no readable training image.")
-    budget = plan.recipe.minutes if minutes is None else minutes
     Loop(model, training, val, state, folder, budget, watcher).run()
     watcher.advanced("calibrating", 0)
     answers = equalise_priors(model, training.labels, plan.recipe.stages[-1], val).numpy()
@@ -118,6 +124,15 @@ def _resume_or_begin(plan: Plan, folder: Path) -> RunState:
         return state
     check_vacant(folder)
     return RunState.beginning(plan)
+
+
+def _seen_with(dataset: Dataset, folder: Path, resuming: bool) -> set[str]:
+    """A few files may have been mended since the run began, but not most."""
+    present = set(digests_of(dataset.split("train")))
+    earlier = read_seen(folder) if resuming else set()
+    if earlier and len(present - earlier) > len(present) / 2:
+        raise TrainingError(f"{folder} holds a run on other images: choose another folder.")
+    return earlier | present
 
 
 def check_vacant(folder: Path) -> None:

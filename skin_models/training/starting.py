@@ -40,7 +40,7 @@ def load_backbone(network: SkinModel | Helper, name: str) -> None:
     except Exception as error:  # The hub's client, timm and torch each have their own kinds.
         raise TrainingError(
             f"The starting weights {name} cannot be had, or do not fit this network: check the "
-            "name and the connection, or choose others with --starting-weights."
+            "name and the connection, or give `train` others with --starting-weights."
         ) from error
 
 

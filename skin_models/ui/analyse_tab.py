@@ -117,7 +117,10 @@ def _views() -> tuple[gr.Radio, gr.Radio, gr.Number]:
         width = gr.Number(
             0,
             label="Scale: the image's width in millimetres",
-            info="From a ruler in the picture, or your dermatoscope's field of view. 0: not known.",
+            info=(
+                "As it is shown above, after any crop or black margin was cut off: from a ruler in "
+                "it, or your dermatoscope's field of view. 0: not known."
+            ),
         )
     panel("similar", "cases/similar?{asked}", "image force library", lazy=True)
     panel("card", "analysis/card?{asked}", "model")
@@ -131,7 +134,7 @@ def _case_mix_controls() -> tuple[gr.Radio, dict[str, gr.Number]]:
             value=EQUAL,
             label="Case mix",
             info="How common each diagnosis is before the image is seen. Two thirds of HAM10000 "
-            "are nevi. For your own mix, give counts or percentages.",
+            "are nevi. For your own mix, give counts or percentages above 0.",
         )
         with gr.Row(elem_id="own-mix"):
             amounts = {

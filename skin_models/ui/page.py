@@ -21,7 +21,7 @@ OF_THE_LIBRARY = "library teacher"
 LESSONS = {
     "Quiz": ("quiz-panel", "quiz", "library sets"),
     "Class round": ("round-panel", "round", f"{OF_THE_LIBRARY} sets round"),
-    "What if": ("what-if-panel", "what-if?{asked}", "image force model deleted"),
+    "What if": ("what-if-panel", "what-if?{asked}", "image force model mix deleted"),
     "Cases": ("cases-panel", "cases", OF_THE_LIBRARY),
     "Guide": ("guide-panel", "cases/guide", "library"),
 }
@@ -49,7 +49,7 @@ def build_page(site: Site) -> gr.Blocks:
                     with gr.Tab(title):
                         panel(*lesson)
             with gr.Tab("Train"):
-                panel("train-panel", "train", OF_THE_LIBRARY)
+                panel("train-panel", "train", f"{OF_THE_LIBRARY} permission")
             with gr.Tab("Evidence"):
                 panel("evidence-panel", "evidence", "library")
         jump = part("jump", script=static("jump.js"))

@@ -206,6 +206,24 @@ def test_a_report_prints_on_one_page_and_a_view_saves_with_its_credit(page, brow
     assert Image.open(saved(page, "Save as PNG", "#spectrum")).height > plain.height
 
 
+def test_nothing_is_saved_of_the_last_model_while_the_next_one_answers(page, image_file):
+    open_tab(page, "Evidence")
+    upload(page, image_file)
+    expect(page.locator("#photo")).to_contain_text(image_file.name)
+    held, reports = [], []
+    page.route("**/queue/join*", lambda route: held.append(route), times=1)
+    page.on("request", lambda sent: "/report" in sent.url and reports.append(sent.url))
+    with page.expect_request("**/queue/join*"):
+        page.get_by_label("LSTM-CNN", exact=True).check()
+    expect(page.locator(".answer")).to_have_css("opacity", "0.3")
+    press(page, "Save a one-page report")
+    held[0].continue_()
+    expect(page.locator(".answer [role=status]")).to_contain_text("LSTM-CNN")
+    expect(page.locator(".answer")).to_have_css("opacity", "1")
+    assert "LSTM-CNN" in saved(page, "Save a one-page report").read_text("utf-8")
+    assert len(reports) == 1
+
+
 def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, image_file):
     red = save(tmp_path / "red.png", lesion(colour=RED))
     given = {"=1+1.jpg": image_file.read_bytes(), "<b>.png": red.read_bytes(), "bad.jpg": b"notes"}
@@ -230,6 +248,7 @@ def test_many_images_give_a_sortable_table_and_a_csv_of_text(page, tmp_path, ima
         ("bad", "unreadable"),
     ]
     expected = skin_models.analyse(red, case_mix="ham10000").probabilities["VASC"]
+    assert "The case mix: Melanoma 11.1%" in rows[0]["message"]
     assert float(rows[0]["VASC"]) == pytest.approx(expected, abs=1e-4)
     page.set_input_files("#upload input", files[1:])
     expect(page.locator(".batch [role=status]")).to_have_text("2 of 2")

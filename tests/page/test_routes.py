@@ -89,7 +89,9 @@ def test_sharing_invents_a_password_but_a_space_without_one_has_no_teacher(monke
 def test_students_queue_only_quick_runs_on_the_library_once_allowed(site, teacher, monkeypatch):
     monkeypatch.setattr(supervisor.Supervisor, "_advance", lambda _: None)
     student, wanted = client(site), {"model": "lstm-cnn", "minutes": "999", "epochs": "3"}
+    assert "data-again" in student.get("/train/permission").text
     teacher.post("/train/permission", json={"allowed": "on"})
+    assert student.get("/train/permission").headers["X-Changed"] == "permission"
     assert student.post("/train/start", json=wanted | {"recipe": "full"}).status_code == 400
     assert student.post("/train/start", json=wanted | {"starting_weights": "x"}).status_code == 204
     assert "in the queue already" in student.post("/train/start", json=wanted).text

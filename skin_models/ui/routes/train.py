@@ -17,7 +17,7 @@ from skin_models.models.registry import MODELS
 from skin_models.render.markup import markup
 from skin_models.render.wording import duration
 from skin_models.runs.estimate import estimate_seconds
-from skin_models.runs.store import Job, Record, new_run
+from skin_models.runs.store import Job, Record, new_run, unused_name
 from skin_models.runs.supervisor import Order
 from skin_models.training.run import check_trainable, make_plan
 from skin_models.training.settings import HYPERPARAMETERS, Range, default_settings
@@ -40,6 +40,7 @@ from skin_models.ui.site import Site
 router = APIRouter(prefix="/train", dependencies=WELCOME)
 RECIPES = ("quick", "full", "gpu", "paper")
 FOR_STUDENTS = ("epochs", "learning_rate")  # Neither can take a run past its time limit.
+ASK_AGAIN = '<i data-again="3000"></i>'
 MINUTES, SEED = Range("The time limit", 0.01, 10**5), Range("The seed", 0, 2**32 - 1)
 
 
@@ -80,6 +81,12 @@ def tab(site: Here, teacher: IsTeacher) -> str:
 @router.post("/settings")
 def settings(fields: Fields, teacher: IsTeacher) -> str:
     return markup("train/settings", **_settings(fields, teacher))
+
+
+@router.get("/permission")
+def await_permission(site: Here) -> Response:
+    """A student's open tab asks until the teacher gives it."""
+    return changed("permission") if site.students_may_train else HTMLResponse(ASK_AGAIN)
 
 
 @router.post("/permission", dependencies=TEACHER)
@@ -187,10 +194,8 @@ def start(site: Here, fields: Fields, teacher: IsTeacher, visitor: Visitor) -> R
     job, dataset = _job(site, fields, teacher)
     student = "" if teacher else visitor
     site.supervisor.check_room(student)
-    name = (
-        fields.get("name", "").strip()[:60]
-        or f"{MODELS[job.plan.model].about.title} on {dataset.name}"
-    )
+    usual = f"{MODELS[job.plan.model].about.title} on {dataset.name}"
+    name = fields.get("name", "").strip()[:60] or unused_name(usual)
     seconds = estimate_seconds(job.plan, dataset, job.minutes)
     site.supervisor.submit(Order(new_run(Record(name=name, job=job)), seconds, student))
     return changed("runs")

@@ -60,12 +60,12 @@ async def answer(site: Here, asked: Choices, form: Form) -> str:
         visit, trained = _visit(site, asked), trained_model(form.model)
         try:
             # The unchanged image must pass the gate, which the changed one skips.
-            after = before = visit.analysis(trained, asked.force)
+            after = before = visit.analysis(trained, asked.force).under(asked.mix_for(trained.card))
         except SkinModelsError as error:
             return no_answer(error)
         image = edited(before.image, before.outline, form)
         if image is not before.image:
-            after = Analysis(Specimen(image, "edited"), trained)
+            after = Analysis(Specimen(image, "edited"), trained, case_mix=before.case_mix)
         return markup("learn/edited", before=before, after=after)
 
     return await site.workroom.do(Urgency.ANSWER, html)

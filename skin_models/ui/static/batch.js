@@ -13,7 +13,7 @@ function tabulate(files) {
   tabulated = files;
   host.dataset.load = "analysis/batch?{asked}";
   lab.renew(host);
-  document.dispatchEvent(new Event("tabulating"));
+  document.dispatchEvent(new Event("show-analyse"));
 }
 
 // Each file has a body of the table to itself, which holds its place and keeps its notices with it.
@@ -31,7 +31,10 @@ async function fillTable(table) {
       status.textContent = `${table.querySelectorAll("tbody[data-csv]").length} of ${total}`;
     }
   }
-  await Promise.all([work(), work(), work()]).catch((error) => lab.complain(status, error));
+  try {
+    await Promise.all([work(), work(), work()]);
+    table.closest(".batch").querySelector("[data-batch=save]").disabled = false;
+  } catch (error) { lab.complain(status, error); }
 }
 
 document.addEventListener("filled", ({ target }) => {

@@ -23,12 +23,20 @@ function choose(source) {
 
 function receive(files) {
   if (files.length > 1) tabulate([...files]);
-  else if (files.length) choose({ file: files[0] });
+  else if (files.length) {
+    choose({ file: files[0] });
+    const shows = [...document.querySelectorAll("#first-screen, #compare-chooser")].some((part) => part.offsetParent);
+    if (!shows) document.dispatchEvent(new Event("show-analyse"));
+  }
   input.value = "";
 }
 
 input.addEventListener("change", () => receive(input.files));
-document.addEventListener("paste", (event) => receive(event.clipboardData.files));
+document.addEventListener("paste", ({ target, clipboardData }) => {
+  // A cell that is copied from a spreadsheet comes with a picture of itself.
+  const isTyping = target.matches(":read-write") && clipboardData.types.includes("text/plain");
+  if (!isTyping) receive(clipboardData.files);
+});
 document.addEventListener("dragover", (event) => {
   event.preventDefault();
   page.classList.add("dragging");

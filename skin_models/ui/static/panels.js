@@ -161,6 +161,8 @@ window.lab = (() => {
   }
 
   async function download(button) {
+    // Until the new answer comes, `asked` names the last image and model.
+    if (button.dataset.download.includes("{asked}") && button.closest(".analysing, .switching")) return;
     button.classList.add("sent");
     try {
       const reply = await request(button.dataset.download);
