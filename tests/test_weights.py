@@ -81,9 +81,10 @@ def test_no_branch_is_decoration(model_id):
     assert tuple(read_card(model_id).val_without_branch) == model.branches
 
 
-def test_the_shipped_weights_come_from_todays_full_recipe(model_id):
-    recipe = Recipe.model_validate_json(MODELS[model_id].recipes["full"].model_dump_json())
-    assert read_card(model_id).training.recipe == recipe
+def test_the_shipped_weights_come_from_todays_recipe(model_id):
+    training = read_card(model_id).training
+    todays = MODELS[model_id].recipes[training.recipe_name]
+    assert training.recipe == Recipe.model_validate_json(todays.model_dump_json())
 
 
 def test_the_shipped_weights_reproduce_their_card(ham10000, model_id):

@@ -50,7 +50,8 @@ class Descent(Sampling, frozen=True):
     steadiness: float = 0
     averaging: float = 0.05  # share of the steps so far that the averaged weights span
     patience: int | None = None  # stop after this many checks with no better val loss
-    # Forks in a row all start from the same weights, and leave the mean of their results.
+    # Forks in a row all start from the same weights, and leave the mean of their results. Stored
+    # runs of Reference have them.
     fork: bool = False
 
     def view_side(self, side: int) -> int:
