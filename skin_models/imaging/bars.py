@@ -64,4 +64,4 @@ def _cut(whole: Box, part: Box, sides: NDArray[np.bool_]) -> Box:
 
 def _is_round(filled: NDArray[np.bool_]) -> bool:
     corners = filled[np.ix_([0, -1], [0, -1])]
-    return not corners.any() and filled.mean() > CIRCLE_FILLS
+    return not corners.any() and float(filled.mean()) > CIRCLE_FILLS
