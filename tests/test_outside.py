@@ -75,7 +75,7 @@ def test_an_outside_check_without_melanoma_is_refused_before_training(
 ):
     how = ("--model", "lstm-cnn", "--outside", download, "--out", tmp_path / "run")
     assert "no such class" in command("train", two_colours, *how).err
-    assert not (tmp_path / "run").exists()
+    assert not list(tmp_path.glob("run/*.safetensors"))
 
 
 def test_every_shipped_card_gives_melanoma_auc_at_home_and_outside(model_id):

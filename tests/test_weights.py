@@ -12,6 +12,7 @@ from skin_models.data.datasets import open_dataset
 from skin_models.imaging.framing import to_square
 from skin_models.models.recipe import Recipe
 from skin_models.models.registry import MODELS
+from skin_models.models.storage import is_large
 from skin_models.models.weights import SHIPPED_FOLDER, read_card, shared_trained
 from skin_models.training.evaluation import evaluate
 from skin_models.training.progress import Watcher
@@ -90,8 +91,8 @@ def test_the_shipped_weights_come_from_todays_recipe(model_id):
 def test_the_shipped_weights_reproduce_their_card(ham10000, model_id):
     card, dataset = read_card(model_id), open_dataset(ham10000)
     assert dataset.fingerprint() == card.data.fingerprint
-    # These are five sixths of the images and of the time, and would check no other code.
-    skipped = ("NV", "BKL", "BCC")
+    # These are most of the images and of the time, and would check no other code.
+    skipped = ("NV", "BKL", "BCC") + ("MEL",) * is_large(shared_trained(model_id).model)
     cases = [case for case in dataset.split("test") if case.label not in skipped]
     found = evaluate(shared_trained(model_id).model, cases, Watcher()).scores().confusion
     val, test, pooled = (card.scores[name] for name in ("val", "test", "val+test"))

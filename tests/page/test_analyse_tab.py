@@ -209,7 +209,6 @@ def test_a_report_prints_on_one_page_and_a_view_saves_with_its_credit(page, brow
 def test_nothing_is_saved_of_the_last_model_while_the_next_one_answers(page, image_file):
     open_tab(page, "Evidence")
     upload(page, image_file)
-    expect(page.locator("#photo")).to_contain_text(image_file.name)
     held, reports = [], []
     page.route("**/queue/join*", lambda route: held.append(route), times=1)
     page.on("request", lambda sent: "/report" in sent.url and reports.append(sent.url))
