@@ -25,6 +25,7 @@ from tests.drawing import BLUE, RED, lesion
 from tests.plans import short_plan, without_checkpoints
 
 LARGE = ("reference", "dvfnet", "fusion-boa")
+SMALL = ("lstm-cnn", "dual-auto-elm")
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ class StopHalfWay(Watcher):
 
 @pytest.mark.parametrize("device", sorted({"cpu", choose_device().type}))
 def test_quick_learns_new_classes_from_the_shipped_weights(dataset, tmp_path, model_id, device):
-    epochs, side = (3, 96) if model_id in LARGE else (8, None)
+    epochs, side = 3 if model_id in LARGE else 8, None if model_id in SMALL else 96
     plan = short_plan(dataset, model_id, "quick", epochs=epochs, start=None, side=side)
     with without_checkpoints():
         card = train(dataset, plan, tmp_path, Watcher(), minutes=10, device_name=device)
