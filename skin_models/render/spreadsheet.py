@@ -8,7 +8,6 @@ from contextlib import nullcontext
 from pathlib import Path, PurePath
 
 from skin_models.analysis.answer import Answer
-from skin_models.analysis.case_mix import EQUAL
 from skin_models.errors import ImageError, NotDermoscopyError
 from skin_models.render.wording import mix_shares
 
@@ -42,16 +41,12 @@ def holds_other_data(path: Path) -> bool:
 def answer_line(path: PurePath, classes: Sequence[str], answer: Answer | ImageError) -> str:
     if isinstance(answer, Answer):
         shares = (f"{share:.6f}" for share in answer.probabilities.values())
-        cells = [*shares, answer.top, "ok", " ".join([*answer.notices, *_mix_note(answer)])]
+        notes = filter(None, [*answer.notices, mix_shares(classes, answer.case_mix)])
+        cells = [*shares, answer.top, "ok", " ".join(notes)]
     else:
         status = "not_dermoscopy" if isinstance(answer, NotDermoscopyError) else "unreadable"
         cells = [*[""] * len(classes), "", status, str(answer)]
     return csv_line([path.stem, *cells, str(path), *weighing_cells(answer)])
-
-
-def _mix_note(answer: Answer) -> list[str]:
-    """The file travels without the page or the terminal, where the case mix is otherwise said."""
-    return [mix_shares(answer.card.classes, answer.case_mix)] if answer.case_mix != EQUAL else []
 
 
 def write_predictions(

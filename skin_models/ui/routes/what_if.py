@@ -10,13 +10,14 @@ from skin_models.data.synthetic import DRAWN
 from skin_models.defaults import DEFAULT_MODEL
 from skin_models.errors import SkinModelsError
 from skin_models.imaging.edits import BRUSH, RINGS, Edits, edited
-from skin_models.models.registry import MODELS
+from skin_models.models.registry import MODELS, ON_OFFER
 from skin_models.render.markup import markup
+from skin_models.runs.store import find_run
 from skin_models.ui.asked import Asked
 from skin_models.ui.first_screen import no_answer
 from skin_models.ui.routes.common import MODEL_MENU, Choices, Here
 from skin_models.ui.site import Site
-from skin_models.ui.visit import Visit, trained_model
+from skin_models.ui.visit import RUN, Visit, trained_model
 from skin_models.ui.workroom import Urgency
 
 router = APIRouter(prefix="/what-if")
@@ -39,7 +40,8 @@ def _visit(site: Site, asked: Asked) -> Visit:
 def controls(site: Here, asked: Choices) -> str:
     specimen = _visit(site, asked).specimen
     try:
-        trained_model(model := asked.model)
+        if (model := asked.model) not in ON_OFFER:
+            find_run(model.removeprefix(RUN))
     except SkinModelsError:  # The Analyse tab names a deleted run until it is next opened.
         model = DEFAULT_MODEL
     models = MODEL_MENU + [(model, "As on the Analyse tab")] * (model not in MODELS)
